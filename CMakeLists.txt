@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.25)
+project(stint VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g -D_FORTIFY_SOURCE=2")
+set(CMAKE_C_FLAGS_DEBUG "-O1 -g -fno-omit-frame-pointer")
+
+set(STINT_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
+if(STINT_SANITIZE)
+  add_compile_options(-fsanitize=${STINT_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${STINT_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+  glib-2.0
+  jansson
+  libcares
+  libcurl
+  libuv
+  libxxhash
+  openssl
+  sqlite3
+  yaml-0.1)
+include(cmake/llhttp.cmake)
+
+set(STINT_WARNINGS -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Werror
+  $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes>)
+
+file(GLOB_RECURSE STINT_SOURCES CONFIGURE_DEPENDS src/*.c)
+list(FILTER STINT_SOURCES EXCLUDE REGEX "src/cli/main\\.c$")
+add_library(stint_core STATIC ${STINT_SOURCES})
+target_include_directories(stint_core PUBLIC src)
+target_compile_definitions(stint_core PUBLIC _GNU_SOURCE STINT_VERSION="${PROJECT_VERSION}")
+target_compile_options(stint_core PUBLIC ${STINT_WARNINGS} -fstack-protector-strong)
+target_link_libraries(stint_core PUBLIC PkgConfig::LIBRARIES llhttp Threads::Threads m)
+
+add_executable(stint src/cli/main.c)
+target_link_libraries(stint PRIVATE stint_core)
+
+add_subdirectory(tests/unit EXCLUDE_FROM_ALL)

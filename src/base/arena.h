@@ -1,0 +1,45 @@
+/* arena.h: memory that is released all at once. Running out of memory ends the process, here as
+ * in GLib, so callers bound what they ask for and never check the result.
+ * Threads: one at a time. A zeroed arena is empty and ready. */
+#pragma once
+
+#include <stdalign.h>
+
+#include "base/require.h"
+#include "base/slice.h"
+
+struct arena {
+    char *next;
+    size_t left;
+    struct arena_block *blocks;
+};
+
+/* Starts on memory that the caller owns, aligned as malloc's is, and goes to the heap after it. */
+static inline void arena_start(struct arena *arena, void *memory, size_t size)
+{
+    *arena = (struct arena){.next = memory, .left = size};
+}
+
+void *arena_allocate_block(struct arena *arena, size_t size);
+
+/* Not zeroed. */
+static inline void *arena_allocate(struct arena *arena, size_t size)
+{
+    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (size >= arena->left)
+        return arena_allocate_block(arena, size);
+    void *memory = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    return memory;
+}
+
+#define ARENA_NEW(arena, type, count) \
+    ((type *)memset(arena_allocate(arena, sizeof(type) * (count)), 0, sizeof(type) * (count)))
+
+/* Both results are also terminated. */
+struct slice arena_copy(struct arena *arena, struct slice text);
+PRINTF_LIKE(2) struct slice arena_format(struct arena *arena, const char *format, ...);
+
+/* Leaves the arena empty and ready. */
+void arena_free(struct arena *arena);

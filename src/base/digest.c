@@ -1,0 +1,120 @@
+#include "base/digest.h"
+
+#include <endian.h>
+#include <glib.h>
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <openssl/rand.h>
+#include <xxhash.h>
+
+static void free_context(void *context)
+{
+    EVP_MD_CTX_free(context);
+}
+
+/* A context kept for each thread is four times quicker than SHA256(), which looks the algorithm up
+ * on every call. */
+static EVP_MD_CTX *begin(void)
+{
+    static GPrivate kept = G_PRIVATE_INIT(free_context);
+    EVP_MD_CTX *context = g_private_get(&kept);
+    const EVP_MD *algorithm = NULL;
+    if (!context) {
+        context = EVP_MD_CTX_new();
+        algorithm = EVP_sha256();
+        g_private_set(&kept, context);
+    }
+    REQUIRE(EVP_DigestInit_ex2(context, algorithm, NULL));
+    return context;
+}
+
+static struct digest end(EVP_MD_CTX *context)
+{
+    struct digest digest;
+    REQUIRE(EVP_DigestFinal_ex(context, digest.bytes, NULL));
+    return digest;
+}
+
+struct digest digest_of(struct slice data)
+{
+    EVP_MD_CTX *context = begin();
+    REQUIRE(EVP_DigestUpdate(context, data.data, data.length));
+    return end(context);
+}
+
+bool digest_equal(const struct digest *left, const struct digest *right)
+{
+    return CRYPTO_memcmp(left->bytes, right->bytes, sizeof left->bytes) == 0;
+}
+
+bool digest_parse(struct slice text, struct digest *out)
+{
+    g_autofree char *terminated = slice_duplicate(text);
+    size_t size = 0;
+    return text.length == 2 * sizeof out->bytes &&
+           OPENSSL_hexstr2buf_ex(out->bytes, sizeof out->bytes, &size, terminated, '\0') &&
+           size == sizeof out->bytes;
+}
+
+static void append_hexadecimal(struct buffer *out, const uint8_t *bytes, size_t size)
+{
+    for (size_t index = 0; index < size; index++) {
+        buffer_append_byte(out, "0123456789abcdef"[bytes[index] >> 4]);
+        buffer_append_byte(out, "0123456789abcdef"[bytes[index] & 15]);
+    }
+}
+
+void digest_append(struct buffer *out, const struct digest *digest)
+{
+    append_hexadecimal(out, digest->bytes, sizeof digest->bytes);
+}
+
+struct id id_from_digest(const struct digest *digest)
+{
+    struct id id;
+    memcpy(&id, digest->bytes, sizeof id);
+    return (struct id){le64toh(id.high), le64toh(id.low)};
+}
+
+struct id id_of_parts(const struct slice *parts, size_t count)
+{
+    EVP_MD_CTX *context = begin();
+    for (size_t index = 0; index < count; index++) {
+        uint32_t length = htole32((uint32_t)parts[index].length);
+        REQUIRE(EVP_DigestUpdate(context, &length, sizeof length));
+        REQUIRE(EVP_DigestUpdate(context, parts[index].data, parts[index].length));
+    }
+    struct digest digest = end(context);
+    return id_from_digest(&digest);
+}
+
+struct id id_pair(struct id first, struct id second)
+{
+    uint64_t words[] = {htole64(first.high), htole64(first.low), htole64(second.high),
+                        htole64(second.low)};
+    XXH128_hash_t hash = XXH3_128bits(words, sizeof words);
+    return (struct id){hash.high64, hash.low64};
+}
+
+unsigned id_hash(const void *id)
+{
+    return (unsigned)((const struct id *)id)->low;
+}
+
+int id_match(const void *left, const void *right)
+{
+    return id_equal(*(const struct id *)left, *(const struct id *)right);
+}
+
+void random_fill(void *bytes, size_t size)
+{
+    REQUIRE(RAND_bytes(bytes, (int)size) == 1);
+}
+
+void secret_append(struct buffer *out, const char *prefix)
+{
+    uint8_t bytes[24];
+    random_fill(bytes, sizeof bytes);
+    buffer_append(out, slice_of(prefix));
+    append_hexadecimal(out, bytes, sizeof bytes);
+}

@@ -1,0 +1,34 @@
+/* calendar.h: half-open periods in a time zone, derived from the clock alone.
+ * Threads: any, once it is set up. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/clock.h"
+
+enum per { PER_MINUTE, PER_HOUR, PER_DAY, PER_WEEK, PER_MONTH, PER_YEAR, PER_LIFETIME, PER_COUNT };
+extern const char *const per_names[PER_COUNT];
+
+struct period {
+    int64_t start_ms;
+    int64_t end_ms; /* NEVER_MS for a lifetime. */
+};
+
+/* A zeroed calendar is UTC, with months that start on the 1st and years in January. */
+struct calendar {
+    GTimeZone *zone; /* Borrowed; NULL is UTC. */
+    /* A reading of the zone's clocks, as if it were UTC, in whole seconds. Months start on its day
+     * and time, and years in its month. Weeks start on Monday and days at midnight regardless. */
+    int64_t anchor_local_ms;
+    _Atomic uint64_t remembered[PER_LIFETIME];
+};
+
+struct period calendar_period(const struct calendar *calendar, enum per per, int64_t time_ms);
+
+/* The start of the rollup that holds `time_ms`: the latest start of a UTC hour, or of one of this
+ * calendar's hours, days or months. */
+int64_t calendar_bucket(const struct calendar *calendar, int64_t time_ms);
+
+/* An IANA zone such as "Europe/Istanbul", in any case; NULL if there is none of that name.
+ * It lives as long as the process. */
+GTimeZone *zone_find(const char *name);

@@ -1,0 +1,15 @@
+/* store.h: the database, behind calls that are each one whole transaction.
+ * Threads: any but the workers, since every call blocks. Readers never wait for a writer. */
+#pragma once
+
+#include "base/status.h"
+
+struct store;
+
+enum store_access { STORE_READ_ONLY, STORE_READ_WRITE };
+
+/* The SQLite file in `data_dir`. For writing, it is made or migrated as needed. One of a newer
+ * format is refused untouched. */
+MUST_USE enum status store_open(const char *data_dir, enum store_access access, struct store **out,
+                                struct problem *problem);
+void store_close(struct store *store);
