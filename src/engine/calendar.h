@@ -28,7 +28,3 @@ struct period calendar_period(const struct calendar *calendar, enum per per, int
 /* The start of the rollup that holds `time_ms`: the latest start of a UTC hour, or of one of this
  * calendar's hours, days or months. */
 int64_t calendar_bucket(const struct calendar *calendar, int64_t time_ms);
-
-/* An IANA zone such as "Europe/Istanbul", in any case; NULL if there is none of that name.
- * It lives as long as the process. */
-GTimeZone *zone_find(const char *name);

@@ -1,0 +1,78 @@
+/* claim.h: what one call asks of one counter, and what became of that. */
+#pragma once
+
+#include "engine/calendar.h"
+#include "engine/charge.h"
+
+enum form { FORM_RATE, FORM_QUOTA, FORM_WINDOW, FORM_CONCURRENT };
+
+/* The arithmetic of a limit. A counter stores only what was used, so its rule may change. */
+struct rule {
+    enum form form;
+    enum per per;    /* Of a quota. */
+    int64_t amount;  /* For a rate, what flows back in `span_ms`. */
+    int64_t span_ms; /* Of a rate, at most a day; or of a window. */
+    int64_t burst;   /* The size of a rate's bucket. */
+};
+
+static inline int64_t rule_size(const struct rule *rule)
+{
+    return rule->form == FORM_RATE ? rule->burst : rule->amount;
+}
+
+static inline bool rule_is_quota(const struct rule *rule)
+{
+    return rule->form == FORM_QUOTA || rule->form == FORM_WINDOW;
+}
+
+enum fit {
+    FIT_YES,
+    FIT_HELD, /* It would fit, but for what calls in flight hold. */
+    FIT_NO,
+};
+
+/* A second counter that a quota reads and sets in the same step, once in a period. */
+enum mark_use {
+    MARK_NONE,
+    MARK_DISTINCT, /* The claim is free if the mark is set. If not, it is spent at once. */
+    MARK_GRACE,    /* The mark is when the allowance was first passed. */
+};
+
+struct claim {
+    /* The caller sets these. */
+    const struct rule *rule;
+    struct id counter;
+    uint64_t table; /* Not 0 where strangers choose the counter, so their number is bounded. */
+    struct period period; /* Of a quota. For a window the engine sets the end. */
+    int64_t amount;       /* To take. From then on, what is still held. */
+    int64_t allowance;    /* The most that this node may let used and held reach. */
+    enum mark_use mark_use;
+    struct id mark;
+    int64_t grace_ms;
+    int64_t grace_ceiling;
+
+    /* The engine sets these. */
+    enum fit fit;
+    bool beyond;  /* Let in past the rule's size, and not only for other calls' holds. */
+    int64_t used; /* The counter, after the last step. */
+    int64_t held;
+    int64_t wait_ms;  /* With FIT_NO. NEVER_MS where waiting cannot help. */
+    int64_t reset_ms; /* When there is more again; NEVER_MS if no time can be named. */
+    int64_t spent;
+    int64_t overage; /* The part of `spent` that lies past the rule's size. */
+    int64_t marked;  /* What this call set its mark to; 0 if it did not. */
+    struct counter *found;
+    struct counter *found_mark;
+};
+
+static inline int64_t claim_remaining(const struct claim *claim)
+{
+    __int128 left = (__int128)rule_size(claim->rule) - claim->used - claim->held;
+    return (int64_t)CLAMP(left, 0, INT64_MAX);
+}
+
+/* The charge that makes `amount` of a quota's or window's claim durable. */
+struct charge claim_charge(const struct claim *claim, int64_t amount);
+
+/* The same for a mark that it set. */
+struct charge claim_mark_charge(const struct claim *claim);

@@ -1,0 +1,286 @@
+#include "engine/shards.h"
+
+enum {
+    BLOCK_COUNTERS = 64,
+    FIRST_CHAIN_BITS = 4,
+    /* What every table may hold even when the total is reached, so that one flood does not push all
+     * other limits into their overflow counters. */
+    RESERVED_IN_TABLE = 64,
+    SWEPT_AT_ONCE = 250000,
+};
+
+struct table {
+    uint64_t id;
+    uint32_t number;
+    int64_t population;
+};
+
+struct counters *counters_create(struct counter_bounds bounds)
+{
+    struct counters *counters = g_aligned_alloc0(1, sizeof *counters, alignof(struct counters));
+    pthread_mutexattr_t spins_first;
+    pthread_mutexattr_init(&spins_first);
+    pthread_mutexattr_settype(&spins_first, PTHREAD_MUTEX_ADAPTIVE_NP);
+    for (size_t index = 0; index < SHARD_COUNT; index++) {
+        struct shard *shard = &counters->shards[index];
+        pthread_mutex_init(&shard->lock, &spins_first);
+        shard->chain_bits = FIRST_CHAIN_BITS;
+        shard->chains = g_new0(uint32_t, 1U << FIRST_CHAIN_BITS);
+    }
+    struct census *census = &counters->census;
+    pthread_mutex_init(&census->lock, &spins_first);
+    pthread_mutexattr_destroy(&spins_first);
+    census->bounds = bounds;
+    census->tables_by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    census->tables_by_number = g_ptr_array_new();
+    g_ptr_array_add(census->tables_by_number, NULL);
+    census->free_numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    random_fill(&counters->scatter, sizeof counters->scatter);
+    counters->scatter |= 1;
+    return counters;
+}
+
+static struct counter *numbered(const struct shard *shard, uint32_t number)
+{
+    return &shard->blocks[(number - 1) / BLOCK_COUNTERS][(number - 1) % BLOCK_COUNTERS];
+}
+
+void counters_free(struct counters *counters)
+{
+    for (size_t index = 0; index < SHARD_COUNT; index++) {
+        struct shard *shard = &counters->shards[index];
+        for (uint32_t number = 1; number <= shard->highest; number++) {
+            if (numbered(shard, number)->kind == COUNTER_WINDOW)
+                g_free(numbered(shard, number)->log);
+        }
+        for (uint32_t block = 0; block * BLOCK_COUNTERS < shard->highest; block++)
+            g_free(shard->blocks[block]);
+        g_free(shard->blocks);
+        g_free(shard->chains);
+    }
+    g_hash_table_unref(counters->census.tables_by_id);
+    g_ptr_array_unref(counters->census.tables_by_number);
+    g_array_unref(counters->census.free_numbers);
+    g_aligned_free(counters);
+}
+
+void counters_set_bounds(struct counters *counters, struct counter_bounds bounds)
+{
+    pthread_mutex_lock(&counters->census.lock);
+    counters->census.bounds = bounds;
+    pthread_mutex_unlock(&counters->census.lock);
+}
+
+static bool is_full(const struct census *census, const struct table *table)
+{
+    return table &&
+           (table->population >= census->bounds.per_table ||
+            (table->population >= RESERVED_IN_TABLE && census->population >= census->bounds.total));
+}
+
+bool shards_table_is_full(struct counters *counters, uint64_t table)
+{
+    struct census *census = &counters->census;
+    pthread_mutex_lock(&census->lock);
+    bool full = is_full(census, g_hash_table_lookup(census->tables_by_id, &table));
+    pthread_mutex_unlock(&census->lock);
+    return full;
+}
+
+static struct table *add_table(struct census *census, uint64_t id)
+{
+    struct table *table = g_new0(struct table, 1);
+    table->id = id;
+    GArray *unused = census->free_numbers;
+    if (unused->len) {
+        table->number = g_array_index(unused, uint32_t, unused->len - 1);
+        g_array_set_size(unused, unused->len - 1);
+        census->tables_by_number->pdata[table->number] = table;
+    } else {
+        table->number = census->tables_by_number->len;
+        g_ptr_array_add(census->tables_by_number, table);
+    }
+    g_hash_table_insert(census->tables_by_id, &table->id, table);
+    return table;
+}
+
+/* Returns the table's number, or 0 if it is full. */
+static uint32_t census_enter(struct census *census, uint64_t id, bool must)
+{
+    pthread_mutex_lock(&census->lock);
+    struct table *table = g_hash_table_lookup(census->tables_by_id, &id);
+    uint32_t number = 0;
+    if (must || !is_full(census, table)) {
+        table = table ? table : add_table(census, id);
+        table->population++;
+        census->population++;
+        number = table->number;
+    }
+    pthread_mutex_unlock(&census->lock);
+    return number;
+}
+
+static void census_leave(struct census *census, uint32_t number)
+{
+    pthread_mutex_lock(&census->lock);
+    struct table *table = census->tables_by_number->pdata[number];
+    census->population--;
+    if (--table->population == 0) {
+        g_array_append_val(census->free_numbers, number);
+        g_hash_table_remove(census->tables_by_id, &table->id);
+    }
+    pthread_mutex_unlock(&census->lock);
+}
+
+void shards_lock(struct counters *counters, uint64_t set)
+{
+    for (; set; set &= set - 1)
+        pthread_mutex_lock(&counters->shards[__builtin_ctzll(set)].lock);
+}
+
+void shards_unlock(struct counters *counters, uint64_t set)
+{
+    for (; set; set &= set - 1)
+        pthread_mutex_unlock(&counters->shards[__builtin_ctzll(set)].lock);
+}
+
+static struct shard *shard_of(struct counters *counters, struct id id)
+{
+    return &counters->shards[id.high % SHARD_COUNT];
+}
+
+static uint32_t *chain_of(struct counters *counters, struct id id)
+{
+    struct shard *shard = shard_of(counters, id);
+    return &shard->chains[id.low * counters->scatter >> (64 - shard->chain_bits)];
+}
+
+struct counter *shards_find(struct counters *counters, struct id id)
+{
+    for (uint32_t number = *chain_of(counters, id); number;) {
+        struct counter *counter = numbered(shard_of(counters, id), number);
+        if (id_equal(counter->id, id))
+            return counter;
+        number = counter->next;
+    }
+    return NULL;
+}
+
+static void link_counter(struct counters *counters, struct counter *counter, uint32_t number)
+{
+    uint32_t *chain = chain_of(counters, counter->id);
+    counter->next = *chain;
+    *chain = number;
+}
+
+static void double_chains(struct counters *counters, struct shard *shard)
+{
+    g_free(shard->chains);
+    shard->chains = g_new0(uint32_t, (size_t)1 << ++shard->chain_bits);
+    for (uint32_t number = 1; number <= shard->highest; number++) {
+        if (numbered(shard, number)->kind != COUNTER_FREE)
+            link_counter(counters, numbered(shard, number), number);
+    }
+}
+
+static uint32_t take_number(struct shard *shard)
+{
+    uint32_t number = shard->first_free;
+    if (number) {
+        shard->first_free = numbered(shard, number)->next;
+        return number;
+    }
+    if (shard->highest % BLOCK_COUNTERS == 0) {
+        uint32_t block = shard->highest / BLOCK_COUNTERS;
+        if ((block & (block - 1)) == 0)
+            shard->blocks = g_renew(struct counter *, shard->blocks, MAX(block * 2, 1));
+        shard->blocks[block] = g_new(struct counter, BLOCK_COUNTERS);
+    }
+    return ++shard->highest;
+}
+
+struct counter *shards_add(struct counters *counters, struct id id, enum counter_kind kind,
+                           uint64_t table, bool must)
+{
+    uint32_t table_number = table ? census_enter(&counters->census, table, must) : 0;
+    if (table && !table_number)
+        return NULL;
+    struct shard *shard = shard_of(counters, id);
+    if (++shard->count > 1U << shard->chain_bits)
+        double_chains(counters, shard);
+    uint32_t number = take_number(shard);
+    struct counter *counter = numbered(shard, number);
+    *counter = (struct counter){.id = id, .table = table_number, .kind = kind};
+    link_counter(counters, counter, number);
+    return counter;
+}
+
+/* Whether a new counter would behave the same. */
+static bool is_idle(struct counter *counter, struct moment now)
+{
+    switch (counter->kind) {
+    case COUNTER_BUCKET:
+        return bucket_is_full(counter, now.steady_us);
+    case COUNTER_PERIOD:
+        /* A thread that read the clock just before the period ended may still be on its way. */
+        return counter->held == 0 &&
+               (counter->used == 0 || counter->until_ms <= now.time_ms - 5 * SECOND_MS);
+    case COUNTER_WINDOW:
+        window_advance(counter, now.time_ms);
+        return counter->held == 0 && !counter->log;
+    case COUNTER_SLOTS:
+        return counter->held == 0;
+    default:
+        return false;
+    }
+}
+
+static void remove_counter(struct counters *counters, struct shard *shard, uint32_t number)
+{
+    struct counter *counter = numbered(shard, number);
+    uint32_t *link = chain_of(counters, counter->id);
+    while (*link != number)
+        link = &numbered(shard, *link)->next;
+    *link = counter->next;
+    if (counter->table)
+        census_leave(&counters->census, counter->table);
+    *counter = (struct counter){.next = shard->first_free, .kind = COUNTER_FREE};
+    shard->first_free = number;
+    shard->count--;
+}
+
+/* Lets go of the lock after every block, so that no call waits long for a sweep. */
+static size_t sweep_shard(struct counters *counters, struct shard *shard, struct moment now)
+{
+    uint32_t number = 1;
+    for (bool more = true; more;) {
+        pthread_mutex_lock(&shard->lock);
+        for (uint32_t last = MIN(number + BLOCK_COUNTERS - 1, shard->highest); number <= last;
+             number++) {
+            if (is_idle(numbered(shard, number), now))
+                remove_counter(counters, shard, number);
+        }
+        more = number <= shard->highest && shard->count > 0;
+        pthread_mutex_unlock(&shard->lock);
+    }
+    return number;
+}
+
+void counters_sweep(struct counters *counters, struct moment now)
+{
+    size_t seen = 0;
+    for (size_t turn = 0; turn < SHARD_COUNT && seen < SWEPT_AT_ONCE; turn++)
+        seen +=
+            sweep_shard(counters, &counters->shards[counters->next_to_sweep++ % SHARD_COUNT], now);
+}
+
+struct counter_census counters_census(struct counters *counters)
+{
+    struct counter_census census = {.overflows = counters->overflows};
+    for (size_t index = 0; index < SHARD_COUNT; index++) {
+        pthread_mutex_lock(&counters->shards[index].lock);
+        census.live += counters->shards[index].count;
+        pthread_mutex_unlock(&counters->shards[index].lock);
+    }
+    return census;
+}
