@@ -44,3 +44,4 @@ add_executable(stint src/cli/main.c)
 target_link_libraries(stint PRIVATE stint_core)
 
 add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
+add_subdirectory(bench/programs EXCLUDE_FROM_ALL)

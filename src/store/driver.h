@@ -1,0 +1,24 @@
+/* driver.h: what a database supplies besides the statements of sql.h. */
+#pragma once
+
+#include <glib.h>
+
+#include "store/sql.h"
+
+/* The part of a driver's connection that store.c uses. */
+struct transaction {
+    struct store *store;
+    enum store_access access;
+    struct problem problem; /* The first failure. */
+};
+
+/* A connection with no transaction begun. It is returned even if it failed, with its problem. */
+struct transaction *driver_connect(const char *data_dir, enum store_access access);
+void driver_disconnect(struct transaction *connection);
+
+void driver_begin(struct transaction *connection);
+
+/* Commits, or rolls back if it has failed. */
+void driver_end(struct transaction *connection);
+
+bool driver_has_table(struct transaction *connection, const char *name);

@@ -1,0 +1,14 @@
+/* migrations.h: the schema, as scripts that each run once. Its version is how many have run. */
+#pragma once
+
+#include "store/sql.h"
+
+/* Each is defined beside the transactions that use its tables. */
+extern const char books_schema[];
+
+/* Fails the transaction with ERROR_CONFLICT if the store is newer than this program, or is older
+ * and may only be read. Returns its version. */
+size_t migrations_check(struct transaction *transaction, enum store_access access);
+
+/* Writes nothing if the store is up to date. */
+void migrations_apply(struct transaction *transaction);

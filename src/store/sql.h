@@ -1,0 +1,50 @@
+/* sql.h: what the files of src/store write their transactions with. Nothing outside it includes
+ * this.
+ *
+ * SQL is the part that SQLite and PostgreSQL share: parameters are $1, $2...; columns are BIGINT,
+ * TEXT or BYTEA; and CLUSTERED may follow a CREATE TABLE whose rows should lie in the order of
+ * its primary key.
+ *
+ * The first failure sticks to the transaction. Later calls do nothing, queries have no more rows,
+ * and sql_end rolls back and reports it, so only sql_end needs checking.
+ * Threads: a transaction and its statements stay on one thread. */
+#pragma once
+
+#include "store/store.h"
+
+struct transaction;
+struct statement;
+
+/* Writers take turns. A reader sees the store as it was at its first query. */
+struct transaction *sql_begin(struct store *store, enum store_access access);
+
+/* Commits, durably, or rolls back. */
+MUST_USE enum status sql_end(struct transaction *transaction, struct problem *problem);
+
+/* Fails the transaction for a reason of the caller's, unless it has failed already. */
+PRINTF_LIKE(3)
+void sql_fail(struct transaction *transaction, enum status status, const char *format, ...);
+bool sql_failed(const struct transaction *transaction);
+
+/* Statements with no parameters or results, separated by semicolons. */
+void sql_script(struct transaction *transaction, const char *script);
+
+/* `text` is static: the statement is compiled once for a connection and found again by that
+ * address. Preparing it again ends its previous use. */
+struct statement *sql_prepare(struct transaction *transaction, const char *text);
+
+/* Each sets the next parameter. Bytes are borrowed until the last step; empty is not NULL. */
+void sql_bind_integer(struct statement *statement, int64_t value);
+void sql_bind_text(struct statement *statement, struct slice text);
+void sql_bind_bytes(struct statement *statement, struct slice bytes);
+
+/* Moves to the next row; false if there is none. */
+bool sql_step(struct statement *statement);
+
+/* Runs a statement that has no results, and returns how many rows it changed. */
+int64_t sql_run(struct statement *statement);
+
+/* Each reads the row's next column. Bytes are valid until the next step. NULL is 0 or empty. */
+int64_t sql_integer(struct statement *statement);
+struct slice sql_text(struct statement *statement);
+struct slice sql_bytes(struct statement *statement);

@@ -1,0 +1,217 @@
+/* sqlite.c: the driver for a file in the data directory. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <unistd.h>
+
+#include "store/driver.h"
+
+enum { BUSY_TIMEOUT_MS = 10000 };
+
+struct connection {
+    struct transaction transaction;
+    char *path;
+    sqlite3 *database;
+    GHashTable *statements; /* By the address of their text. */
+};
+
+struct statement {
+    struct transaction *transaction;
+    sqlite3_stmt *compiled;
+    int parameter;
+    int column;
+};
+
+static struct connection *connection_of(struct transaction *transaction)
+{
+    return CONTAINER_OF(transaction, struct connection, transaction);
+}
+
+static void check(struct transaction *transaction, int result)
+{
+    if (result == SQLITE_OK || result == SQLITE_DONE || result == SQLITE_ROW)
+        return;
+    struct connection *connection = connection_of(transaction);
+    bool passing = result == SQLITE_FULL || result == SQLITE_IOERR || result == SQLITE_BUSY ||
+                   result == SQLITE_CANTOPEN;
+    sql_fail(transaction, passing ? ERROR_UNAVAILABLE : ERROR_INTERNAL, "%s: %s", connection->path,
+             sqlite3_errmsg(connection->database));
+}
+
+static char *in_dialect(const char *text)
+{
+    GString *translated = g_string_new(text);
+    g_string_replace(translated, "$", "?", 0);
+    g_string_replace(translated, " CLUSTERED", " WITHOUT ROWID", 0);
+    return g_string_free(translated, false);
+}
+
+static void free_statement(void *statement)
+{
+    sqlite3_finalize(((struct statement *)statement)->compiled);
+    g_free(statement);
+}
+
+/* SQLite would make the file readable by all, and gives its log files the same mode. An existing
+ * file is not opened: closing it would drop the locks of this process's other connections. */
+static bool find_file(const char *path, bool create)
+{
+    if (access(path, F_OK) == 0)
+        return true;
+    int file = create ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
+    return file >= 0 && close(file) == 0;
+}
+
+static void set_up_writer(struct connection *connection)
+{
+    /* With its log files left in place, the store opens on a full disk too. */
+    int persist = 1;
+    sqlite3_file_control(connection->database, "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
+    sql_script(&connection->transaction, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                                         "PRAGMA journal_size_limit = 16777216;"
+                                         "PRAGMA foreign_keys = ON");
+}
+
+struct transaction *driver_connect(const char *data_dir, enum store_access access)
+{
+    struct connection *connection = g_new0(struct connection, 1);
+    struct transaction *transaction = &connection->transaction;
+    transaction->access = access;
+    connection->path = g_build_filename(data_dir, "stint.db", NULL);
+    connection->statements = g_hash_table_new_full(NULL, NULL, NULL, free_statement);
+
+    bool writes = access == STORE_READ_WRITE;
+    if (!find_file(connection->path, writes)) {
+        sql_fail(transaction, errno == ENOENT ? ERROR_NOT_FOUND : ERROR_UNAVAILABLE, "%s: %s",
+                 connection->path, g_strerror(errno));
+        return transaction;
+    }
+    int flags = SQLITE_OPEN_NOMUTEX | (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY);
+    check(transaction, sqlite3_open_v2(connection->path, &connection->database, flags, NULL));
+    sqlite3_busy_timeout(connection->database, BUSY_TIMEOUT_MS);
+    if (writes)
+        set_up_writer(connection);
+    return transaction;
+}
+
+void driver_disconnect(struct transaction *transaction)
+{
+    struct connection *connection = connection_of(transaction);
+    g_hash_table_destroy(connection->statements);
+    sqlite3_close(connection->database);
+    g_free(connection->path);
+    g_free(connection);
+}
+
+void driver_begin(struct transaction *transaction)
+{
+    bool writes = transaction->access == STORE_READ_WRITE;
+    sql_run(sql_prepare(transaction, writes ? "BEGIN IMMEDIATE" : "BEGIN"));
+}
+
+void driver_end(struct transaction *transaction)
+{
+    sqlite3 *database = connection_of(transaction)->database;
+    if (!database)
+        return;
+    for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(database, each));)
+        sqlite3_reset(each);
+    sql_run(sql_prepare(transaction, "COMMIT"));
+    if (!sqlite3_get_autocommit(database))
+        sqlite3_exec(database, "ROLLBACK", NULL, NULL, NULL);
+}
+
+bool driver_has_table(struct transaction *transaction, const char *name)
+{
+    struct statement *query =
+        sql_prepare(transaction, "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = $1");
+    sql_bind_text(query, slice_of(name));
+    return sql_step(query) && !sql_step(query);
+}
+
+void sql_script(struct transaction *transaction, const char *script)
+{
+    if (sql_failed(transaction))
+        return;
+    g_autofree char *text = in_dialect(script);
+    check(transaction, sqlite3_exec(connection_of(transaction)->database, text, NULL, NULL, NULL));
+}
+
+struct statement *sql_prepare(struct transaction *transaction, const char *text)
+{
+    struct connection *connection = connection_of(transaction);
+    struct statement *statement = g_hash_table_lookup(connection->statements, text);
+    if (!statement) {
+        statement = g_new0(struct statement, 1);
+        statement->transaction = transaction;
+        g_hash_table_insert(connection->statements, (void *)text, statement);
+    }
+    if (!statement->compiled && !sql_failed(transaction)) {
+        g_autofree char *translated = in_dialect(text);
+        check(transaction,
+              sqlite3_prepare_v3(connection->database, translated, -1, SQLITE_PREPARE_PERSISTENT,
+                                 &statement->compiled, NULL));
+    }
+    sqlite3_reset(statement->compiled);
+    statement->parameter = 0;
+    return statement;
+}
+
+void sql_bind_integer(struct statement *statement, int64_t value)
+{
+    if (!sql_failed(statement->transaction))
+        check(statement->transaction,
+              sqlite3_bind_int64(statement->compiled, ++statement->parameter, value));
+}
+
+void sql_bind_text(struct statement *statement, struct slice text)
+{
+    if (!sql_failed(statement->transaction))
+        check(statement->transaction,
+              sqlite3_bind_text64(statement->compiled, ++statement->parameter,
+                                  text.length ? text.data : "", text.length, SQLITE_STATIC,
+                                  SQLITE_UTF8));
+}
+
+void sql_bind_bytes(struct statement *statement, struct slice bytes)
+{
+    if (!sql_failed(statement->transaction))
+        check(statement->transaction,
+              sqlite3_bind_blob64(statement->compiled, ++statement->parameter,
+                                  bytes.length ? bytes.data : "", bytes.length, SQLITE_STATIC));
+}
+
+bool sql_step(struct statement *statement)
+{
+    if (sql_failed(statement->transaction))
+        return false;
+    int result = sqlite3_step(statement->compiled);
+    check(statement->transaction, result);
+    statement->column = 0;
+    return result == SQLITE_ROW;
+}
+
+int64_t sql_run(struct statement *statement)
+{
+    sql_step(statement);
+    if (sql_failed(statement->transaction))
+        return 0;
+    return sqlite3_changes64(connection_of(statement->transaction)->database);
+}
+
+int64_t sql_integer(struct statement *statement)
+{
+    return sqlite3_column_int64(statement->compiled, statement->column++);
+}
+
+struct slice sql_text(struct statement *statement)
+{
+    return sql_bytes(statement);
+}
+
+struct slice sql_bytes(struct statement *statement)
+{
+    sqlite3_value *value = sqlite3_column_value(statement->compiled, statement->column++);
+    const char *data = sqlite3_value_blob(value);
+    return (struct slice){data, (size_t)sqlite3_value_bytes(value)};
+}
