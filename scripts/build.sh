@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# build.sh DIRECTORY [TARGET...]: configures one of the three builds and builds its targets.
+set -euo pipefail
+directory=$1
+shift
+
+case $directory in
+build) options=(-DCMAKE_BUILD_TYPE=Release) ;;
+build-address) options=(-DCMAKE_BUILD_TYPE=Debug "-DSTINT_SANITIZE=address,undefined") ;;
+build-thread) options=(-DCMAKE_BUILD_TYPE=Debug -DSTINT_SANITIZE=thread) ;;
+*)
+    echo "build.sh: no such build: $directory" >&2
+    exit 2
+    ;;
+esac
+
+# Configuring every time finds new files, and libraries that were installed since.
+[[ -e $directory/CMakeCache.txt ]] || options+=(-G Ninja)
+cmake -S . -B "$directory" --log-level=WARNING "${options[@]}" >/dev/null
+if (($#)); then
+    cmake --build "$directory" --parallel "$(nproc)" --target "$@"
+fi
