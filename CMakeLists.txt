@@ -1,13 +1,16 @@
 cmake_minimum_required(VERSION 3.25)
-project(stint VERSION 0.1.0 LANGUAGES C)
+project(stint VERSION 0.1.0 LANGUAGES C CXX)
 
 set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_C_FLAGS_RELEASE "-O2 -g -D_FORTIFY_SOURCE=2")
 set(CMAKE_C_FLAGS_DEBUG "-O1 -g -fno-omit-frame-pointer")
+set(CMAKE_CXX_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
+set(CMAKE_CXX_FLAGS_DEBUG "${CMAKE_C_FLAGS_DEBUG}")
 
 set(STINT_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 if(STINT_SANITIZE)
@@ -20,19 +23,23 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   glib-2.0
   jansson
+  libbrotlidec
   libcares
   libcurl
   libuv
   libxxhash
+  libzstd
   openssl
+  simdjson
   sqlite3
-  yaml-0.1)
+  yaml-0.1
+  zlib)
 include(cmake/llhttp.cmake)
 
 set(STINT_WARNINGS -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Werror
   $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes>)
 
-file(GLOB_RECURSE STINT_SOURCES CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE STINT_SOURCES CONFIGURE_DEPENDS src/*.c src/*.cpp)
 list(FILTER STINT_SOURCES EXCLUDE REGEX "src/cli/main\\.c$")
 add_library(stint_core STATIC ${STINT_SOURCES})
 target_include_directories(stint_core PUBLIC src)
