@@ -52,3 +52,4 @@ target_link_libraries(stint PRIVATE stint_core)
 
 add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
 add_subdirectory(bench/programs EXCLUDE_FROM_ALL)
+include(cmake/llm_data.cmake)
