@@ -1,0 +1,264 @@
+/* The first worker accepts, and hands each connection to the worker that has the fewest. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "net/bind.h"
+#include "net/http1_server.h"
+
+enum { ACCEPT_BATCH = 64, ACCEPT_REST_MS = 100, CACHE_LINE_SIZE = 64 };
+
+/* A shard, with the messages that the listener sends it. */
+struct branch {
+    struct shard shard;
+    struct listener *listener;
+    struct task start;
+    struct task drain;
+    struct task cut;
+    struct chore farewell;
+    bool closed; /* Written under the listener's lock. */
+    char apart[CACHE_LINE_SIZE];
+};
+
+struct listener {
+    int descriptor;
+    struct buffer address;
+    struct shared_timeouts timeouts;
+    struct branch *branches;
+    size_t branch_count;
+    bool drain_posted;
+    bool cut_posted;
+    pthread_mutex_t lock;
+    _Atomic uint64_t accepted;
+
+    /* The first worker's. */
+    uv_poll_t poll;
+    struct timer rest;
+    _Atomic int64_t warned_ns;
+};
+
+struct arrival {
+    struct task task;
+    struct branch *branch;
+    int descriptor;
+    struct address peer;
+};
+
+static void turn_away(struct arrival *arrival)
+{
+    close(arrival->descriptor);
+    arrival->branch->shard.connections--;
+}
+
+static void adopt(struct task *task)
+{
+    struct arrival *arrival = CONTAINER_OF(task, struct arrival, task);
+    if (arrival->branch->closed)
+        turn_away(arrival);
+    else
+        http1_serve(&arrival->branch->shard, arrival->descriptor, arrival->peer);
+    g_free(arrival);
+}
+
+static struct branch *least_busy(struct listener *listener)
+{
+    size_t first = listener->accepted++;
+    struct branch *best = &listener->branches[first % listener->branch_count];
+    for (size_t step = 1; step < listener->branch_count; step++) {
+        struct branch *branch = &listener->branches[(first + step) % listener->branch_count];
+        if (branch->shard.connections < best->shard.connections)
+            best = branch;
+    }
+    return best;
+}
+
+static void hand_over(struct listener *listener, int descriptor, struct address peer)
+{
+    struct branch *branch = least_busy(listener);
+    branch->shard.connections++;
+    if (branch == listener->branches) {
+        http1_serve(&branch->shard, descriptor, peer);
+        return;
+    }
+    struct arrival arrival = {{.run = adopt}, branch, descriptor, peer};
+    pthread_mutex_lock(&listener->lock); /* A branch that is not closed still has its worker. */
+    if (branch->closed)
+        turn_away(&arrival);
+    else
+        worker_post(branch->shard.worker, g_memdup2(&arrival, sizeof arrival));
+    pthread_mutex_unlock(&listener->lock);
+}
+
+/* Callers wait in the kernel's queue until descriptors or memory are free again. */
+static void rest(struct listener *listener, int error)
+{
+    if (log_due(&listener->warned_ns, 10 * SECOND_MS))
+        log_message(LOG_WARNING, "accept_failed", "cannot accept connections on %s: %s",
+                    listener->address.data, strerrordesc_np(error));
+    uv_poll_stop(&listener->poll);
+    timer_start(listener->branches->shard.worker, &listener->rest, ACCEPT_REST_MS);
+}
+
+static void accept_callers(uv_poll_t *poll, int status, G_GNUC_UNUSED int events)
+{
+    struct listener *listener = CONTAINER_OF(poll, struct listener, poll);
+    int error = -status;
+    for (int count = 0; count < ACCEPT_BATCH && !error; count++) {
+        struct sockaddr_storage peer;
+        int descriptor = accept4(listener->descriptor, (struct sockaddr *)&peer,
+                                 &(socklen_t){sizeof peer}, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (descriptor >= 0)
+            hand_over(listener, descriptor, address_from_socket((struct sockaddr *)&peer));
+        else if (errno != ECONNABORTED && errno != EINTR)
+            error = errno;
+    }
+    if (error && error != EAGAIN)
+        rest(listener, error);
+}
+
+static void start_accepting(struct timer *timer)
+{
+    uv_poll_start(&CONTAINER_OF(timer, struct listener, rest)->poll, UV_READABLE, accept_callers);
+}
+
+static void stop_accepting(struct branch *branch)
+{
+    struct listener *listener = branch->listener;
+    if (branch != listener->branches || listener->descriptor < 0)
+        return;
+    timer_stop(&listener->rest);
+    uv_close((uv_handle_t *)&listener->poll, NULL);
+    close(listener->descriptor);
+    listener->descriptor = -1;
+}
+
+static void close_branch(struct branch *branch)
+{
+    stop_accepting(branch);
+    pthread_mutex_lock(&branch->listener->lock);
+    branch->closed = true;
+    pthread_mutex_unlock(&branch->listener->lock);
+    shard_cut(&branch->shard);
+}
+
+static void on_worker_stop(struct chore *chore)
+{
+    close_branch(CONTAINER_OF(chore, struct branch, farewell));
+}
+
+static void on_cut(struct task *task)
+{
+    close_branch(CONTAINER_OF(task, struct branch, cut));
+}
+
+static void on_drain(struct task *task)
+{
+    struct branch *branch = CONTAINER_OF(task, struct branch, drain);
+    stop_accepting(branch);
+    shard_drain(&branch->shard);
+}
+
+static void on_start(struct task *task)
+{
+    struct branch *branch = CONTAINER_OF(task, struct branch, start);
+    struct listener *listener = branch->listener;
+    worker_on_stop(branch->shard.worker, &branch->farewell);
+    if (branch != listener->branches)
+        return;
+    REQUIRE(uv_poll_init(&branch->shard.worker->loop, &listener->poll, listener->descriptor) == 0);
+    start_accepting(&listener->rest);
+}
+
+enum status listener_open(const char *address, struct listener **out, struct problem *problem)
+{
+    int descriptor = -1;
+    struct buffer bound = {0};
+    enum status status = bind_listening(address, &descriptor, &bound, problem);
+    if (status != OK)
+        return status;
+    buffer_text(&bound);
+    struct listener *listener = g_new0(struct listener, 1);
+    listener->descriptor = descriptor;
+    listener->address = bound;
+    listener->rest.fire = start_accepting;
+    pthread_mutex_init(&listener->lock, NULL);
+    *out = listener;
+    return OK;
+}
+
+const char *listener_address(const struct listener *listener)
+{
+    return listener->address.data;
+}
+
+void listener_set_timeouts(struct listener *listener, struct listener_timeouts timeouts)
+{
+    listener->timeouts.head_ms = timeouts.head_ms;
+    listener->timeouts.body_ms = timeouts.body_ms;
+    listener->timeouts.send_ms = timeouts.send_ms;
+    listener->timeouts.idle_ms = timeouts.idle_ms;
+}
+
+void listener_serve(struct listener *listener, struct worker *const *workers, size_t count,
+                    struct service service)
+{
+    REQUIRE(count > 0 && !listener->branches);
+    listener->branches = g_new(struct branch, count);
+    listener->branch_count = count;
+    for (size_t index = 0; index < count; index++) {
+        struct branch *branch = &listener->branches[index];
+        *branch = (struct branch){
+            .shard = {.worker = workers[index], .service = service},
+            .listener = listener,
+            .start.run = on_start,
+            .drain.run = on_drain,
+            .cut.run = on_cut,
+            .farewell.run = on_worker_stop,
+        };
+        branch->shard.timeouts = &listener->timeouts;
+        list_start(&branch->shard.members);
+    }
+    /* The worker that accepts starts last. */
+    for (size_t index = count; index-- > 0;)
+        worker_post(workers[index], &listener->branches[index].start);
+}
+
+void listener_drain(struct listener *listener)
+{
+    for (size_t index = 0; index < listener->branch_count && !listener->drain_posted; index++)
+        worker_post(listener->branches[index].shard.worker, &listener->branches[index].drain);
+    listener->drain_posted = true;
+}
+
+void listener_cut(struct listener *listener)
+{
+    for (size_t index = 0; index < listener->branch_count && !listener->cut_posted; index++)
+        worker_post(listener->branches[index].shard.worker, &listener->branches[index].cut);
+    listener->cut_posted = true;
+}
+
+struct listener_counts listener_counts(const struct listener *listener)
+{
+    struct listener_counts counts = {.accepted = listener->accepted};
+    for (size_t index = 0; index < listener->branch_count; index++) {
+        const struct shard *shard = &listener->branches[index].shard;
+        counts.connections += shard->connections;
+        counts.exchanges += shard->exchanges;
+        counts.malformed += shard->malformed;
+    }
+    return counts;
+}
+
+void listener_free(struct listener *listener)
+{
+    if (!listener)
+        return;
+    if (listener->descriptor >= 0)
+        close(listener->descriptor);
+    for (size_t index = 0; index < listener->branch_count; index++)
+        shard_free_slots(&listener->branches[index].shard);
+    pthread_mutex_destroy(&listener->lock);
+    buffer_free(&listener->address);
+    g_free(listener->branches);
+    g_free(listener);
+}
