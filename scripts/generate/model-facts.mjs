@@ -21,7 +21,10 @@ const MODELS = [
 
   [/^claude-opus-4[-.][67](-v1|$)/, { fast_factor: 6 }],
   [/^claude-opus-(4[-.]8|5)(-v1|$)/, { fast_factor: 2 }],
-  [/^claude-(opus-4[-.][678]|sonnet-4[-.]6|(opus|sonnet|fable)-5|3[-.]7)/, { max_output: 128_000 }],
+  [
+    /^claude-(opus-4[-.][678]|sonnet-4[-.]6|(opus|sonnet|haiku|fable)-5|3[-.]7)/,
+    { max_output: 128_000 },
+  ],
   [/^claude-((opus|haiku)-4[-.]5|sonnet-4|4-sonnet)/, { max_output: 64_000 }],
   [/^claude-(opus-4([-.][01]|-2025|$)|4-opus)/, { max_output: 32_000 }],
   [/^claude-3[-.]5/, { max_output: 8192 }],

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <math.h>
+#include <pthread.h>
 
 #include "llm/price.h"
 #include "support/unit.h"
@@ -38,6 +39,32 @@ static void check_vector(json_t *vector)
         .audio_output = true,
     };
     assert_true(price_hold(model, &bound, at(time)).nanos >= cost.nanos);
+}
+
+enum { THREADS = 4, RACED_ENTRIES = 200 };
+
+static void *find_entries(void *found)
+{
+    const struct model_spec **specs = found;
+    for (size_t index = 0; index < RACED_ENTRIES; index++) {
+        const struct catalog_entry *entry = catalog_entry_at(index);
+        specs[index] = model_find(NULL, entry->provider, slice_of(entry->id)).listed;
+    }
+    return NULL;
+}
+
+/* Runs first, while no entry has been read. */
+TEST(threads_that_race_to_an_entry_share_it)
+{
+    const struct model_spec *specs[THREADS][RACED_ENTRIES];
+    pthread_t threads[THREADS];
+    for (int index = 0; index < THREADS; index++)
+        assert_false(pthread_create(&threads[index], NULL, find_entries, specs[index]));
+    for (int index = 0; index < THREADS; index++) {
+        assert_false(pthread_join(threads[index], NULL));
+        assert_non_null(specs[index][0]);
+        assert_memory_equal(specs[index], specs[0], sizeof specs[0]);
+    }
 }
 
 TEST(prices_equal_those_of_the_genai_prices_calculator)
@@ -128,6 +155,7 @@ TEST(the_main_models_have_sizes_and_tokenizers)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(threads_that_race_to_an_entry_share_it),
         cmocka_unit_test(every_entry_is_valid_and_survives_writing),
         cmocka_unit_test(prices_equal_those_of_the_genai_prices_calculator),
         cmocka_unit_test(names_resolve_in_their_usual_spellings),
