@@ -89,10 +89,13 @@ void books_advance(struct books *books, uint64_t previous, const struct progress
     if (sql_run(put) != 1)
         sql_fail(books->transaction, ERROR_CONFLICT,
                  "another process has folded this node's journal into the store");
+}
 
+void books_prune_counters(struct books *books, int64_t ended_by_ms)
+{
     struct statement *prune =
         prepare_for_node(books, "DELETE FROM counters WHERE node = $1 AND until_ms <= $2");
-    sql_bind_integer(prune, progress->pruned_ms);
+    sql_bind_integer(prune, ended_by_ms);
     sql_run(prune);
 }
 

@@ -27,13 +27,13 @@ struct position {
 struct progress {
     struct position position;
     int64_t latest_ms;
-    int64_t pruned_ms; /* Counter sums that ended by this time are gone. */
+    int64_t pruned_ms; /* Counter sums that ended by this time may be gone. */
 };
 
 /* Leaves `out` alone if the node has folded nothing. */
 void books_progress(struct books *books, struct progress *out);
 
-/* Also prunes. Fails unless the stored position is `previous`, so nothing is folded twice. */
+/* Fails unless the stored position is `previous`, so nothing is folded twice. */
 void books_advance(struct books *books, uint64_t previous, const struct progress *progress);
 
 /* What a segment of the journal holds. */
@@ -67,6 +67,7 @@ struct counter_sum {
 };
 
 void books_add_counter(struct books *books, const struct counter_sum *sum);
+void books_prune_counters(struct books *books, int64_t ended_by_ms);
 void books_each_counter(struct books *books, int64_t ending_after_ms,
                         void (*visit)(void *context, const struct counter_sum *sum), void *context);
 

@@ -1,0 +1,92 @@
+#include "ledger/batch.h"
+
+GHashTable *holds_new(void)
+{
+    return g_hash_table_new_full(NULL, NULL, NULL, g_free);
+}
+
+void holds_add(void *holds, uint64_t sequence, struct slice body)
+{
+    struct open_hold *hold = g_malloc(sizeof *hold + body.length);
+    *hold = (struct open_hold){.sequence = sequence, .length = body.length};
+    if (body.length)
+        memcpy(hold->body, body.data, body.length);
+    g_hash_table_insert(holds, GSIZE_TO_POINTER(sequence), hold);
+}
+
+struct merge {
+    struct table *table;
+    struct rollup *rollup;
+};
+
+static void merge_stored(void *context, const struct stored_rollup *row)
+{
+    struct merge *merge = context;
+    rollup_add_row(merge->table, merge->rollup, row);
+}
+
+static void write_level(struct books *books, const struct tally *tally, enum level level)
+{
+    struct table rollups = {0};
+    struct buffer scratch = {0};
+    tally_at_level(tally, level, &rollups);
+    for (size_t index = 0; index < rollups.count; index++) {
+        struct merge merge = {&rollups, rollups.entries[index]};
+        struct stored_rollup row = {0};
+        row.bucket_ms = usage_key_decode(merge.rollup->key, row.labels);
+        bool exists = books_find_rollup(books, level, &row, merge_stored, &merge);
+        row = rollup_to_row(merge.rollup, &scratch);
+        books_put_rollup(books, level, &row, exists);
+    }
+    buffer_free(&scratch);
+    table_free(&rollups);
+}
+
+static void write_counters(struct books *books, const struct batch *batch)
+{
+    books_prune_counters(books, batch->horizon_ms);
+    for (size_t index = 0; index < batch->tally.counters.count; index++) {
+        const struct pending_counter *counter = batch->tally.counters.entries[index];
+        if (counter->sum.until_ms > batch->horizon_ms)
+            books_add_counter(books, &counter->sum);
+    }
+}
+
+static void write_hold(__attribute__((unused)) void *key, void *value, void *books)
+{
+    const struct open_hold *hold = value;
+    books_put_hold(books, hold->sequence, hold_body(hold));
+}
+
+static void write_batch(struct books *books, const struct batch *batch)
+{
+    books_advance(books, batch->previous, &batch->progress);
+    for (int level = 0; level < LEVEL_COUNT; level++)
+        write_level(books, &batch->tally, (enum level)level);
+    write_counters(books, batch);
+    books_clear_holds(books);
+    g_hash_table_foreach(batch->holds, write_hold, books);
+    books_forget_segments(books, batch->first_segment);
+    for (size_t index = 0; index < batch->segments->len; index++)
+        books_put_segment(books, &g_array_index(batch->segments, struct segment_summary, index));
+}
+
+enum status batch_commit(const struct batch *batch, struct store *store, uint64_t node,
+                         struct problem *problem)
+{
+    struct books books = books_begin(store, STORE_READ_WRITE, node);
+    struct progress stored = {0};
+    books_progress(&books, &stored);
+    /* An earlier try may have been committed even though it was reported to have failed. */
+    if (stored.position.sequence != batch->progress.position.sequence)
+        write_batch(&books, batch);
+    return books_end(&books, problem);
+}
+
+void batch_free(struct batch *batch)
+{
+    tally_free(&batch->tally);
+    g_hash_table_destroy(batch->holds);
+    g_array_unref(batch->segments);
+    g_free(batch);
+}

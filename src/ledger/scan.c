@@ -1,0 +1,153 @@
+/* scan.c: what the meter reads from the books: counters at start-up, and usage for new quotas. */
+#include "base/clock.h"
+#include "ledger/view.h"
+
+/* A quota must not start from part of its usage. */
+static enum status end_whole_view(struct view *view, struct problem *problem)
+{
+    enum status status = view_end(view, problem);
+    return status == OK && view->behind ? view_report_behind(problem) : status;
+}
+
+static void add_stored_counter(void *sums, const struct counter_sum *sum)
+{
+    counters_add_sum(sums, sum);
+}
+
+enum status ledger_restore(struct ledger *ledger, int64_t now_ms,
+                           void (*visit)(void *context, const struct charge *sum), void *context,
+                           struct problem *problem)
+{
+    struct table sums = {0};
+    struct view view;
+    view_begin(&view, ledger);
+    books_each_counter(&view.books, now_ms, add_stored_counter, &sums);
+    for (size_t tally = 0; tally < view.tally_count; tally++) {
+        const struct table *counters = &view.tallies[tally]->counters;
+        for (size_t index = 0; index < counters->count; index++) {
+            const struct pending_counter *counter = counters->entries[index];
+            if (counter->sum.until_ms > now_ms)
+                counters_add_sum(&sums, &counter->sum);
+        }
+    }
+    view_release(&view);
+    enum status status = end_whole_view(&view, problem);
+
+    table_sort(&sums, counters_compare);
+    for (size_t index = 0; status == OK && index < sums.count; index++) {
+        const struct counter_sum *sum = &((struct pending_counter *)sums.entries[index])->sum;
+        visit(context, &(struct charge){.counter = sum->counter,
+                                        .table = sum->table,
+                                        .until_ms = sum->until_ms,
+                                        .amount = sum->amount,
+                                        .kind = (enum charge_kind)sum->kind});
+    }
+    table_free(&sums);
+    return status;
+}
+
+struct scanner {
+    struct usage_scan *scan;
+    struct tenant_set tenants;
+    GArray *named;
+};
+
+static void visit_row(void *context, const struct stored_rollup *row)
+{
+    struct scanner *scanner = context;
+    g_array_set_size(scanner->named, 0);
+    for (struct input input = input_of(row->named); input.left;) {
+        struct named_amount named = get_named(&input);
+        g_array_append_val(scanner->named, named);
+    }
+    scanner->scan->visit(scanner->scan->context,
+                         &(struct usage_row){row->bucket_ms, row->labels, row->figures,
+                                             (const void *)scanner->named->data,
+                                             scanner->named->len});
+}
+
+static void visit_event(const struct scanner *scanner, const struct event *event)
+{
+    if (event->bucket_ms >= scanner->scan->from_ms &&
+        tenant_set_has(&scanner->tenants, event->labels[LABEL_TENANT]))
+        scanner->scan->visit(scanner->scan->context,
+                             &(struct usage_row){event->bucket_ms, event->labels, event->figures,
+                                                 event->named, event->named_count});
+}
+
+static void visit_open_holds(const struct scanner *scanner, struct fold *fold)
+{
+    struct decoded *decoded = &fold->reader->decoded;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, fold->holds);
+    for (struct open_hold *hold; g_hash_table_iter_next(&each, NULL, (void **)&hold);) {
+        REQUIRE(body_decode(hold_body(hold), hold->sequence, decoded));
+        visit_event(scanner, &decoded->event);
+    }
+}
+
+/* With the fold's lock. */
+static void stop_scan_at(struct fold *fold, struct usage_scan *scan, struct position position)
+{
+    scan->position = position.sequence;
+    fold->bookmarks[fold->next_bookmark++ % BOOKMARK_COUNT] = position;
+}
+
+enum status ledger_scan(struct ledger *ledger, struct usage_scan *scan, struct problem *problem)
+{
+    struct scanner scanner = {scan, tenant_set_of(scan->tenants, scan->tenant_count),
+                              g_array_new(false, false, sizeof(struct named_amount))};
+    struct rollup_range range = {.from_ms = scan->from_ms, .to_ms = NEVER_MS};
+    struct view view;
+    view_begin(&view, ledger);
+    view_each_pending(&view, &scanner.tenants, range, visit_row, &scanner);
+    visit_open_holds(&scanner, view.fold);
+    stop_scan_at(view.fold, scan, view.fold->progress.position);
+    view_release(&view);
+    view_each_stored(&view, &scanner.tenants, range, visit_row, &scanner);
+    g_array_unref(scanner.named);
+    table_free(&scanner.tenants.names);
+    return end_whole_view(&view, problem);
+}
+
+/* With the fold's lock: the nearest known place that is not after `sequence`. */
+static struct position place_before(const struct fold *fold, uint64_t sequence)
+{
+    struct position best = JOURNAL_START;
+    for (size_t index = 0; index < fold->segments->len; index++) {
+        struct position start = segment_start(summary_at(fold->segments, index));
+        if (start.sequence <= sequence)
+            best = start;
+    }
+    for (size_t index = 0; index < BOOKMARK_COUNT; index++) {
+        struct position mark = fold->bookmarks[index];
+        if (mark.sequence <= sequence && mark.sequence > best.sequence)
+            best = mark;
+    }
+    return best;
+}
+
+enum status ledger_scan_rest(struct ledger *ledger, struct usage_scan *scan,
+                             struct problem *problem)
+{
+    uint64_t after = scan->position;
+    if (!ledger->journal || journal_state(ledger->journal).end.sequence == after)
+        return OK;
+    struct fold *fold = &ledger->fold;
+    pthread_mutex_lock(&fold->lock);
+    struct position start = place_before(fold, after);
+    struct position end = journal_state(ledger->journal).end;
+    stop_scan_at(fold, scan, end);
+    pthread_mutex_unlock(&fold->lock);
+
+    struct scanner scanner = {.scan = scan,
+                              .tenants = tenant_set_of(scan->tenants, scan->tenant_count)};
+    struct reader *reader = reader_new(&ledger->archive, start);
+    while (reader_next(reader, end)) {
+        const struct decoded *record = reader->at.sequence > after ? reader_decode(reader) : NULL;
+        if (record && !record->event.hold && record->event.kind != EVENT_OPENING)
+            visit_event(&scanner, &record->event);
+    }
+    table_free(&scanner.tenants.names);
+    return reader_finish(reader, problem);
+}

@@ -1,0 +1,42 @@
+/* table.h: entries that are found by a run of bytes, and freed all at once.
+ * An entry is a struct whose first member is its `struct slice` key. A zeroed table is empty.
+ * Threads: one at a time, or any number that only read. */
+#pragma once
+
+#include <glib.h>
+
+#include "base/arena.h"
+
+struct table {
+    void **entries; /* In the order of their adding. The owner may sort them. */
+    size_t count;
+    size_t bytes; /* Roughly what it all takes. */
+    GHashTable *index;
+    struct arena arena;
+};
+
+void *table_find(const struct table *table, struct slice key);
+
+/* A zeroed entry with a copy of `key`, which must be new. */
+void *table_add(struct table *table, struct slice key, size_t size);
+
+static inline void *table_find_or_add(struct table *table, struct slice key, size_t size)
+{
+    void *entry = table_find(table, key);
+    return entry ? entry : table_add(table, key, size);
+}
+
+/* Adds a bare key, and says whether it was new. */
+static inline bool table_add_key(struct table *table, struct slice key)
+{
+    return !table_find(table, key) && table_add(table, key, sizeof key);
+}
+
+/* Memory that lives as long as the entries do. Not zeroed. */
+void *table_allocate(struct table *table, size_t size);
+
+/* `compare` gets pointers to two entries' pointers. */
+void table_sort(struct table *table, int (*compare)(const void *left, const void *right));
+
+/* Leaves the table empty and ready. */
+void table_free(struct table *table);

@@ -1,0 +1,94 @@
+#include "ledger/tally.h"
+
+#include "base/amount.h"
+
+struct tenant_chain {
+    struct slice tenant;
+    struct rollup *first;
+};
+
+void tally_add_usage(struct tally *tally, const struct decoded *record)
+{
+    if (record->event.kind == EVENT_OPENING)
+        return;
+    struct rollup *rollup = table_find(&tally->rollups, record->usage_key);
+    if (!rollup) {
+        rollup = table_add(&tally->rollups, record->usage_key, sizeof *rollup);
+        struct tenant_chain *chain =
+            table_find_or_add(&tally->tenants, record->event.labels[LABEL_TENANT], sizeof *chain);
+        rollup->next_of_tenant = chain->first;
+        chain->first = rollup;
+    }
+    rollup_add_event(&tally->rollups, rollup, &record->event);
+}
+
+/* A sum starts with its counter and its end, with nothing between them. */
+static struct slice counter_key(const struct counter_sum *sum)
+{
+    return (struct slice){(const char *)sum, offsetof(struct counter_sum, table)};
+}
+
+struct pending_counter *counters_find(const struct table *counters, const struct counter_sum *sum)
+{
+    return table_find(counters, counter_key(sum));
+}
+
+void counters_add_sum(struct table *counters, const struct counter_sum *sum)
+{
+    struct pending_counter *entry = table_find_or_add(counters, counter_key(sum), sizeof *entry);
+    struct counter_sum before = entry->sum;
+    entry->sum = *sum;
+    entry->sum.amount = amount_add(before.amount, sum->amount);
+    if (before.first_sequence)
+        entry->sum.first_sequence = before.first_sequence;
+}
+
+void counters_add_charges(struct table *counters, const struct event *event,
+                          int64_t ending_after_ms)
+{
+    for (size_t index = 0; index < event->charge_count; index++) {
+        const struct charge *charge = &event->charges[index];
+        if (charge->until_ms > ending_after_ms)
+            counters_add_sum(counters, &(struct counter_sum){charge->counter, charge->until_ms,
+                                                             charge->table, (int)charge->kind,
+                                                             charge->amount, event->sequence});
+    }
+}
+
+int counters_compare(const void *left, const void *right)
+{
+    const struct counter_sum *first = &(*(struct pending_counter *const *)left)->sum;
+    const struct counter_sum *second = &(*(struct pending_counter *const *)right)->sum;
+    if (first->until_ms != second->until_ms)
+        return first->until_ms < second->until_ms ? -1 : 1;
+    return (first->counter.high > second->counter.high) -
+           (first->counter.high < second->counter.high);
+}
+
+const struct rollup *tally_of_tenant(const struct tally *tally, struct slice tenant)
+{
+    const struct tenant_chain *chain = table_find(&tally->tenants, tenant);
+    return chain ? chain->first : NULL;
+}
+
+void tally_at_level(const struct tally *tally, enum level level, struct table *out)
+{
+    struct buffer scratch = {0};
+    for (size_t index = 0; index < tally->rollups.count; index++) {
+        struct stored_rollup row = rollup_to_row(tally->rollups.entries[index], &scratch);
+        rollups_add_at_level(out, level, &row);
+    }
+    buffer_free(&scratch);
+}
+
+size_t tally_bytes(const struct tally *tally)
+{
+    return tally->rollups.bytes + tally->tenants.bytes + tally->counters.bytes;
+}
+
+void tally_free(struct tally *tally)
+{
+    table_free(&tally->rollups);
+    table_free(&tally->tenants);
+    table_free(&tally->counters);
+}

@@ -1,0 +1,36 @@
+/* tally.h: events added up in memory, into rollups at LEVEL_DETAIL and counter sums.
+ * A zeroed tally is empty. */
+#pragma once
+
+#include "ledger/rollup.h"
+
+struct pending_counter {
+    struct slice key;
+    struct counter_sum sum;
+};
+
+struct tally {
+    struct table rollups;
+    struct table tenants;  /* Where each tenant's chain of rollups starts. */
+    struct table counters; /* Of struct pending_counter. */
+};
+
+/* None of these is for a hold, which counts for nothing. */
+void tally_add_usage(struct tally *tally, const struct decoded *record);
+void counters_add_charges(struct table *counters, const struct event *event,
+                          int64_t ending_after_ms);
+
+void counters_add_sum(struct table *counters, const struct counter_sum *sum);
+struct pending_counter *counters_find(const struct table *counters, const struct counter_sum *sum);
+
+/* For table_sort: by end, and then by counter. */
+int counters_compare(const void *left, const void *right);
+
+/* The first of a tenant's rollups, which lead to each other by `next_of_tenant`. */
+const struct rollup *tally_of_tenant(const struct tally *tally, struct slice tenant);
+
+/* Fills an empty table with the tally's rollups at a level. */
+void tally_at_level(const struct tally *tally, enum level level, struct table *out);
+
+size_t tally_bytes(const struct tally *tally);
+void tally_free(struct tally *tally);
