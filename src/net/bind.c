@@ -84,6 +84,7 @@ enum status bind_listening(const char *address, int *descriptor, struct buffer *
     if (error)
         return problem_set(problem, ERROR_INVALID, "cannot listen on %s: %s", address,
                            gai_strerror(error));
+    REQUIRE(places);
     /* IPv6's wildcard takes both families. Of a name's addresses, more clients try the IPv4 one. */
     *descriptor = listen_at_best(places, name ? AF_INET : AF_INET6);
     freeaddrinfo(places);

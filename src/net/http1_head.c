@@ -311,6 +311,7 @@ bool http1_parse_request(struct slice text, struct arena *arena, struct request_
     bool has_body = terms->framing != HTTP1_NO_BODY;
     bool offers_websocket = own.upgrades && own.names_websocket && !has_body &&
                             !terms->old_version && slice_equal(head->method, SLICE("GET"));
+    head->version = slice_skip(line, strlen("HTTP/"));
     head->upgrade = offers_websocket ? SLICE("websocket") : (struct slice){0};
     head->body_length = terms->framing == HTTP1_CHUNKED ? LENGTH_UNKNOWN : own.length;
     head->expects_continue = own.expects_continue && has_body && !terms->old_version;

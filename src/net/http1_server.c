@@ -256,7 +256,12 @@ static void take_turn(struct transport *transport, struct slice *input)
 static void time_out(struct deadline *deadline)
 {
     struct caller *caller = CONTAINER_OF(deadline, struct caller, deadline);
-    bool stalled = send_deadline(caller) <= worker_now(caller->shard->worker);
+    int64_t now_ms = worker_now(caller->shard->worker);
+    bool stalled = send_deadline(caller) <= now_ms;
+    if (!stalled && read_deadline(caller) > now_ms) { /* It has moved since its last turn. */
+        transport_wake(&caller->transport);
+        return;
+    }
     if (stalled)
         transport_set_abortive(&caller->transport, true); /* Frees the kernel's copy too. */
     if (stalled || (caller->wait != WAIT_HEAD && caller->wait != WAIT_BODY)) {

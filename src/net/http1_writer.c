@@ -90,6 +90,11 @@ void http1_write_request(struct buffer *out, const struct request_head *head, st
     buffer_append(out, SLICE(" HTTP/1.1\r\n"));
     write_field(out, SLICE("Host"), head->host.length ? head->host : host);
     write_fields(out, &head->headers);
+    if (head->version.length) {
+        buffer_append(out, SLICE("Via: "));
+        buffer_append(out, head->version);
+        buffer_append(out, SLICE(" stint\r\n"));
+    }
     if (head->body_length >= 0)
         write_length(out, head->body_length);
     else if (head->body_length == LENGTH_UNKNOWN)

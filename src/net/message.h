@@ -37,6 +37,7 @@ struct request_head {
     struct slice path;    /* As sent. Starts with "/", or is "*". */
     struct slice query;   /* As sent, with its "?"; or empty. */
     struct slice upgrade; /* "websocket" when that is offered; other offers are dropped. */
+    struct slice version; /* As it arrived, such as "1.1". Unless empty, a fetch adds Via. */
     struct headers headers;
     int64_t body_length;
     bool expects_continue;

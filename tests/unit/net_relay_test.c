@@ -64,7 +64,9 @@ TEST(chunks_trailers_and_interim_answers_pass_both_ways)
 
 TEST(an_answer_that_runs_until_close_reaches_an_old_caller_whole)
 {
-    struct call call = call_and_hear_head("GET / HTTP/1.0\r\n\r\n");
+    struct call call = call_through(rig_start_plain(), "GET / HTTP/1.0\r\n\r\n");
+    hear(call.upstream, "GET / HTTP/1.1\r\nHost: 127.0.0.1:");
+    hear_through(call.upstream, "\r\nVia: 1.0 stint\r\n\r\n");
     say(call.upstream, "HTTP/1.0 200 OK\r\nDate: d\r\n\r\nall");
     close(call.upstream);
     hear(call.caller, "HTTP/1.1 200 OK\r\nDate: d\r\nConnection: close\r\n\r\nall");
