@@ -2,7 +2,9 @@
 export { default as assert } from 'node:assert/strict';
 export * from './client.ts';
 export * from './clock.ts';
+export * from './dns.ts';
 export * from './raw.ts';
 export * from './stint.ts';
 export * from './test.ts';
+export * from './tls.ts';
 export * from './upstream.ts';

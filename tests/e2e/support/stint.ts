@@ -10,8 +10,9 @@ import { stringify } from 'yaml';
 import { capture } from '../../../scripts/process.ts';
 import { call, load, open, type CallOptions } from './client.ts';
 import { Clock } from './clock.ts';
-import { connect } from './raw.ts';
+import { connect, head } from './raw.ts';
 import { defer, PATIENCE_MS, ROOT, temporaryDirectory, waitFor, within } from './test.ts';
+import { startUpstream } from './upstream.ts';
 
 export const BINARY = process.env.STINT_BINARY ?? join(ROOT, 'build/stint');
 export const ADMIN_TOKEN = 'admin-token-for-the-tests';
@@ -210,9 +211,10 @@ export class Stint {
     return limits.find((limit) => limit.name === name);
   }
 
-  residentBytes() {
+  /** `figure` is a line of /proc/PID/status. */
+  residentBytes(figure = 'VmRSS') {
     const status = readFileSync(`/proc/${this.process.pid}/status`, 'utf8');
-    return Number(/VmRSS:\s*(\d+)/.exec(status)?.[1]) * 1024;
+    return Number(new RegExp(`${figure}:\\s*(\\d+)`).exec(status)?.[1]) * 1024;
   }
 }
 
@@ -232,3 +234,26 @@ export function gateway(url: string, limits = {}, tenant = {}) {
     tenants: { acme: { limits, keys: { main: { secret: KEY } }, ...tenant } },
   };
 }
+
+/** A recording upstream, and Stint before it on the usual config with `config` laid over it. */
+export async function startGateway(limits = {}, config = {}, options: StintOptions = {}) {
+  const upstream = await startUpstream();
+  const stint = await startStint({ ...gateway(upstream.url, limits), ...config }, options);
+  return { stint, upstream };
+}
+
+/** keyed('ann') is a tenant with the key ann, whose secret is secretOf('ann'). */
+export const secretOf = (name: string) => `${name}-secret-key`;
+export const keyed = (name: string, key = {}) => ({
+  keys: { [name]: { secret: secretOf(name), ...key } },
+});
+
+/** Call options that carry a key: by() for KEY, or by('ann'). */
+export const by = (name = 'acme', options: CallOptions = {}) => ({
+  key: secretOf(name),
+  ...options,
+});
+
+/** The head of a raw request that carries KEY: request('POST /path', 'Content-Length: 2'). */
+export const request = (line: string, ...headers: string[]) =>
+  head(`${line} HTTP/1.1`, 'Host: stint.test', `X-API-Key: ${KEY}`, ...headers);

@@ -5,7 +5,7 @@ import https from 'node:https';
 import net from 'node:net';
 import { buffer } from 'node:stream/consumers';
 
-import { defer, waitFor } from './test.ts';
+import { defer, gate, waitFor } from './test.ts';
 
 export interface Received {
   method: string;
@@ -59,6 +59,13 @@ export async function startUpstream(
     server,
     calls,
     respond,
+    /** Keeps answers back until the function that it returns is called. */
+    hold() {
+      const { open, opened } = gate();
+      const usual = upstream.respond;
+      upstream.respond = (...call) => opened.then(() => usual(...call));
+      return open;
+    },
     waitForCalls: (count: number) =>
       waitFor(() => calls.length >= count, `${count} upstream calls`),
   };
