@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "engine/calendar.h"
 #include "ledger/ledger.h"
 #include "store/store.h"
@@ -116,6 +117,7 @@ int main(int count, char **arguments)
         fputs("usage: ledger_fill DIRECTORY EVENTS TENANTS\n", stderr);
         return EXIT_FAILURE;
     }
+    log_set_level(LOG_LEVEL_COUNT);
     const char *directory = arguments[1];
     g_mkdir_with_parents(directory, 0700);
     struct store *store = NULL;

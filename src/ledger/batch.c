@@ -25,11 +25,19 @@ static void merge_stored(void *context, const struct stored_rollup *row)
     rollup_add_row(merge->table, merge->rollup, row);
 }
 
+/* Not the store's order, but close enough to it that its pages are met in a few runs. */
+static int compare_keys(const void *left, const void *right)
+{
+    return slice_compare((*(struct rollup *const *)left)->key,
+                         (*(struct rollup *const *)right)->key);
+}
+
 static void write_level(struct books *books, const struct tally *tally, enum level level)
 {
     struct table rollups = {0};
     struct buffer scratch = {0};
     tally_at_level(tally, level, &rollups);
+    table_sort(&rollups, compare_keys);
     for (size_t index = 0; index < rollups.count; index++) {
         struct merge merge = {&rollups, rollups.entries[index]};
         struct stored_rollup row = {0};

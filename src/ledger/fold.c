@@ -15,15 +15,25 @@ enum {
     COUNTER_GRACE_MS = 60000,
 };
 
-static void fold_event(struct fold *fold, const struct decoded *record)
+/* Notes all but the record's sums. False if it cannot be understood. */
+static bool take_record(struct fold *fold, size_t *grouped)
 {
-    const struct event *event = &record->event;
-    if (event->hold)
-        g_hash_table_remove(fold->holds, GSIZE_TO_POINTER(event->hold));
-    tally_add_usage(&fold->tally, record);
-    counters_add_charges(&fold->tally.counters, event, INT64_MIN);
-    summary_include(summaries_reach(fold->segments, fold->reader->at), event->time_ms);
-    fold->progress.latest_ms = MAX(fold->progress.latest_ms, event->time_ms);
+    struct reader *reader = fold->reader;
+    /* Nearly every hold is settled within moments, and never needs decoding. */
+    if (body_is_hold(reader->frame.body)) {
+        holds_add(fold->holds, reader->frame.sequence, reader->frame.body);
+        summaries_reach(fold->segments, reader->at);
+        return true;
+    }
+    struct decoded *record = &fold->group[*grouped];
+    if (!reader_decode_copy(reader, &fold->group_bodies[*grouped], record))
+        return false;
+    ++*grouped;
+    if (record->event.hold)
+        g_hash_table_remove(fold->holds, GSIZE_TO_POINTER(record->event.hold));
+    summary_include(summaries_reach(fold->segments, reader->at), record->event.time_ms);
+    fold->progress.latest_ms = MAX(fold->progress.latest_ms, record->event.time_ms);
+    return true;
 }
 
 bool fold_is_full(const struct fold *fold)
@@ -36,19 +46,17 @@ void fold_records(struct fold *fold, struct position end, size_t count)
     struct reader *reader = fold->reader;
     reader->at = fold->progress.position;
     reader->problem.status = OK;
-    for (; count && reader_next(reader, end); count--) {
-        /* Nearly every hold is settled within moments, and never needs decoding. */
-        if (body_is_hold(reader->frame.body))
-            holds_add(fold->holds, reader->frame.sequence, reader->frame.body);
-        else if (reader_decode(reader))
-            fold_event(fold, &reader->decoded);
-        else
-            break;
-        summaries_reach(fold->segments, reader->at);
+    size_t grouped = 0;
+    for (; count && reader_next(reader, end) && take_record(fold, &grouped); count--) {
         fold->progress.position = reader->at;
+        if (grouped < GROUP_RECORDS)
+            continue;
+        tally_add(&fold->tally, fold->group, grouped);
+        grouped = 0;
         if (fold_is_full(fold))
             break;
     }
+    tally_add(&fold->tally, fold->group, grouped);
     fold->folded = fold->progress.position.sequence;
 }
 

@@ -23,6 +23,8 @@ struct fold {
 
     pthread_mutex_t lock; /* Guards all down to the next blank line. Workers never take it. */
     struct reader *reader;
+    struct decoded *group; /* GROUP_RECORDS on their way into the tally. */
+    struct buffer group_bodies[GROUP_RECORDS];
     struct progress progress; /* With the tally. */
     struct progress committed;
     struct tally tally;
@@ -57,7 +59,7 @@ void fold_run(struct fold *fold, struct journal *journal);
 void fold_stop(struct fold *fold);
 
 /* With the lock: folds up to `count` records before `end`. Stops early at a failure, which stays in
- * the reader, and after a record that leaves the tally full. */
+ * the reader, and once it has filled the tally. */
 void fold_records(struct fold *fold, struct position end, size_t count);
 bool fold_is_full(const struct fold *fold);
 

@@ -7,6 +7,7 @@
 
 enum {
     ROUND_MS = 50,
+    MAKING_MS = 20, /* For making segments in a round, so that the next sync is not late. */
     RETRY_MS = 200,
     ROUNDS_OF_ROOM = 20, /* Segments are made this far ahead. */
     PACE_MAX = SEGMENT_BYTES / 2,
@@ -77,15 +78,15 @@ static bool wants_segment(const struct journal *journal)
            journal_room(journal) < (int64_t)(SEGMENT_BYTES + ROUNDS_OF_ROOM * journal->pace_bytes);
 }
 
-/* One at a time, so that the next sync is not kept waiting. */
-static void add_segment(struct journal *journal)
+/* False if none was wanted, or none could be made. */
+static bool add_segment(struct journal *journal)
 {
     pthread_mutex_lock(&journal->lock);
     bool wanted = wants_segment(journal) && clock_steady_ns() >= journal->retry_ns;
     journal->round_began_ns = wanted ? clock_steady_ns() : 0;
     pthread_mutex_unlock(&journal->lock);
     if (!wanted)
-        return;
+        return false;
 
     struct segment *segment = NULL;
     struct problem problem;
@@ -103,10 +104,10 @@ static void add_segment(struct journal *journal)
         journal->newest = segment;
         journal->last_segment = segment->number;
         journal->full = false;
-        journal->urgent |= wants_segment(journal);
     }
     journal_trouble(journal);
     pthread_mutex_unlock(&journal->lock);
+    return made;
 }
 
 /* With the lock: the next part to warm, a safe step ahead of the appends; NULL if there is none. */
@@ -141,7 +142,9 @@ static void warm_ahead(struct journal *journal)
 void journal_round(struct journal *journal)
 {
     sync_appended(journal);
-    add_segment(journal);
+    int64_t deadline_ns = clock_steady_ns() + MAKING_MS * MILLISECOND_NS;
+    while (add_segment(journal) && clock_steady_ns() < deadline_ns) {
+    }
     warm_ahead(journal);
 }
 

@@ -124,15 +124,41 @@ bool reader_next(struct reader *reader, struct position end)
     return false;
 }
 
-const struct decoded *reader_decode(struct reader *reader)
+static bool decode(struct reader *reader, struct slice body, struct decoded *out)
 {
-    if (body_decode(reader->frame.body, reader->frame.sequence, &reader->decoded))
-        return &reader->decoded;
+    if (body_decode(body, reader->frame.sequence, out))
+        return true;
     g_autofree char *path = segment_path(reader->archive, reader->at.segment);
     problem_set(&reader->problem, ERROR_CONFLICT,
                 "record %" PRIu64 " in %s was written by a newer Stint", reader->frame.sequence,
                 path);
-    return NULL;
+    return false;
+}
+
+const struct decoded *reader_decode(struct reader *reader)
+{
+    return decode(reader, reader->frame.body, &reader->decoded) ? &reader->decoded : NULL;
+}
+
+bool reader_decode_copy(struct reader *reader, struct buffer *body, struct decoded *out)
+{
+    body->length = 0;
+    buffer_append(body, reader->frame.body);
+    return decode(reader, buffer_slice(body), out);
+}
+
+void reader_skip_damage(struct reader *reader, struct position end)
+{
+    reader->problem.status = OK;
+    for (struct position place = reader->at; peek(reader, FRAME_BYTES, SEGMENT_BYTES);
+         reader->at.offset = ++place.offset) {
+        if (read_frame(reader, end.sequence, SEGMENT_BYTES)) {
+            reader->at = (struct position){reader->frame.sequence - 1, place.segment, place.offset};
+            return;
+        }
+    }
+    reader->problem.status = OK;
+    reader->at = end;
 }
 
 /* Searches the rest of a segment. True if a record in it knew `missing` to be on disk. */

@@ -40,6 +40,12 @@ bool reader_next(struct reader *reader, struct position end);
 /* The event in the record that was read last; NULL, and a failure, if it cannot be understood. */
 const struct decoded *reader_decode(struct reader *reader);
 
+/* The same, into memory that outlives the next read. */
+MUST_USE bool reader_decode_copy(struct reader *reader, struct buffer *body, struct decoded *out);
+
+/* After damage: clears the failure, and moves to the segment's next intact record or to `end`. */
+void reader_skip_damage(struct reader *reader, struct position end);
+
 struct tail {
     bool torn;       /* Something other than zeros follows the last record. */
     uint64_t strays; /* Whole records among it, which were never known to be on disk. */

@@ -1,6 +1,8 @@
 #include "ledger/record.h"
 
 #include <glib.h>
+
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "store/books.h"

@@ -53,8 +53,11 @@ static enum status sync_replayed(struct fold *fold, struct journal_start *start,
     start->synced = fold->committed.position;
     if (start->synced.segment == start->end.segment)
         return OK;
-    const struct segment_summary *last = summary_at(fold->segments, fold->segments->len - 1);
-    start->synced = last->number == start->end.segment ? segment_start(last) : start->end;
+    start->synced = start->end;
+    for (size_t index = 0; index < fold->segments->len; index++) {
+        if (summary_at(fold->segments, index)->number == start->end.segment)
+            start->synced = segment_start(summary_at(fold->segments, index));
+    }
     return archive_sync(fold->archive, fold->committed.position.segment, start->end.segment - 1,
                         problem);
 }
@@ -69,6 +72,7 @@ enum status fold_recover(struct fold *fold, const struct archive *archive, struc
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .batch_changed = PTHREAD_COND_INITIALIZER,
         .reader = reader_new(archive, JOURNAL_START),
+        .group = g_new(struct decoded, GROUP_RECORDS),
         .committed = {.position = JOURNAL_START},
         .holds = holds_new(),
         .segments = summaries_new(),
@@ -102,6 +106,9 @@ void fold_free(struct fold *fold)
     tally_free(&fold->tally);
     g_hash_table_destroy(fold->holds);
     g_array_unref(fold->segments);
+    for (size_t index = 0; index < GROUP_RECORDS; index++)
+        buffer_free(&fold->group_bodies[index]);
+    g_free(fold->group);
     reader_free(fold->reader);
     bell_free(fold->bell);
 }

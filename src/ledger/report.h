@@ -30,7 +30,8 @@ MUST_USE enum status report_usage(struct ledger *ledger, const struct report_que
                                   json_t **out, struct problem *problem);
 
 /* {events, next}: up to `limit` calls and adjustments that are still retained, oldest first, with
- * sequences above `after`. `next` is the `after` of the following page, or null. */
+ * sequences above `after`. `next` is the `after` of the following page, or null. A page that had to
+ * pass over damaged records also has `damaged: true`. */
 MUST_USE enum status report_events(struct ledger *ledger, const struct usage_filter *filter,
                                    uint64_t after, size_t limit, json_t **out,
                                    struct problem *problem);

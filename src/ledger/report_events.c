@@ -11,6 +11,7 @@ struct page {
     size_t limit;
     json_t *events;
     bool has_more;
+    bool damaged;
 };
 
 static void set_text(json_t *object, const char *name, struct slice text)
@@ -47,6 +48,19 @@ static bool is_wanted(const struct page *page, const struct event *event)
            tenant_set_has(&page->tenants, event->labels[LABEL_TENANT]);
 }
 
+/* One damaged record must not hide all those after it. */
+static bool read_intact(struct page *page, struct reader *reader, struct position end)
+{
+    while (!reader_next(reader, end)) {
+        if (reader->problem.status != ERROR_UNPROCESSABLE)
+            return false;
+        uint64_t before = reader->at.sequence;
+        reader_skip_damage(reader, end);
+        page->damaged |= MAX(before + 1, reader->at.sequence) > page->after;
+    }
+    return true;
+}
+
 static void read_segment(struct page *page, struct reader *reader,
                          const struct segment_summary *segment)
 {
@@ -54,7 +68,7 @@ static void read_segment(struct page *page, struct reader *reader,
         segment->earliest_ms >= page->filter->to_ms)
         return;
     reader->at = segment_start(segment);
-    while (!page->has_more && reader_next(reader, segment_end(segment))) {
+    while (!page->has_more && read_intact(page, reader, segment_end(segment))) {
         if (reader->at.sequence <= page->after || body_is_hold(reader->frame.body))
             continue;
         const struct decoded *record = reader_decode(reader);
@@ -105,7 +119,8 @@ enum status report_events(struct ledger *ledger, const struct usage_filter *filt
     if (status == OK && behind && !page.has_more)
         status = view_report_behind(problem);
     if (status == OK)
-        *out = json_pack("{s:O,s:o}", "events", events, "next",
-                         page.has_more ? json_integer((json_int_t)page.after) : json_null());
+        *out = json_pack("{s:O,s:o,s:o*}", "events", events, "next",
+                         page.has_more ? json_integer((json_int_t)page.after) : json_null(),
+                         "damaged", page.damaged ? json_true() : NULL);
     return status;
 }

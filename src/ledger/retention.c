@@ -17,7 +17,8 @@ bool fold_apply_retention(struct fold *fold)
     for (;;) {
         uint64_t number = fold->first_segment;
         pthread_mutex_lock(&fold->lock);
-        bool past = number < fold->progress.position.segment && is_past_retention(fold, number);
+        bool past = number < fold->progress.position.segment && fold->segments->len &&
+                    is_past_retention(fold, number);
         pthread_mutex_unlock(&fold->lock);
         if (!past || number >= fold->committed.position.segment)
             return past;

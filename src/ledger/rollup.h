@@ -24,6 +24,13 @@ struct rollup {
     struct rollup *next_of_tenant;
 };
 
+static inline void rollup_prefetch_latencies(const struct rollup *rollup)
+{
+    enum { BINS_IN_A_CACHE_LINE = 8 };
+    for (size_t index = 0; index < rollup->bin_count; index += BINS_IN_A_CACHE_LINE)
+        __builtin_prefetch(&rollup->bins[index]);
+}
+
 void rollup_add_event(struct table *table, struct rollup *rollup, const struct event *event);
 void rollup_add_row(struct table *table, struct rollup *rollup, const struct stored_rollup *row);
 

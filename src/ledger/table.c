@@ -1,43 +1,96 @@
+/* table.c: open addressing of our own, since GHashTable cannot be asked to prefetch, and waiting
+ * for memory would be most of the cost of folding an event. */
 #include "ledger/table.h"
 
 #include <stdlib.h>
+
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { INDEX_BYTES_PER_ENTRY = 40 };
+enum { FIRST_CAPACITY = 16, CACHE_LINE = 64 };
+
+struct table_slot {
+    uint64_t hash;
+    struct slice *entry;
+};
 
 /* Keys hold callers' text. Address randomisation keeps them from choosing keys that collide. */
-static unsigned hash_key(const void *entry)
+static uint64_t hash_key(struct slice key)
 {
     static const char seed;
-    const struct slice *key = entry;
-    return (unsigned)XXH3_64bits_withSeed(key->data, key->length, (uintptr_t)&seed);
+    return key.length ? XXH3_64bits_withSeed(key.data, key.length, (uintptr_t)&seed) : 0;
 }
 
-static int match_keys(const void *left, const void *right)
+/* From `from` on, the first slot that is empty or has this hash. */
+static struct table_slot *probe(const struct table *table, uint64_t from, uint64_t hash)
 {
-    return slice_equal(*(const struct slice *)left, *(const struct slice *)right);
+    for (;; from++) {
+        struct table_slot *slot = &table->slots[from & (table->capacity - 1)];
+        if (!slot->entry || slot->hash == hash)
+            return slot;
+    }
+}
+
+static struct table_slot *slot_for(const struct table *table, struct slice key, uint64_t hash)
+{
+    struct table_slot *slot = probe(table, hash, hash);
+    while (slot->entry && !slice_equal(*slot->entry, key))
+        slot = probe(table, (uint64_t)(slot - table->slots) + 1, hash);
+    return slot;
 }
 
 void *table_find(const struct table *table, struct slice key)
 {
-    return table->index ? g_hash_table_lookup(table->index, &key) : NULL;
+    return table->count ? slot_for(table, key, hash_key(key))->entry : NULL;
+}
+
+void table_prefetch(const struct table *table, const struct slice *keys, size_t count, size_t size)
+{
+    uint64_t hashes[PREFETCH_MAX];
+    count = table->count ? MIN(count, PREFETCH_MAX) : 0;
+    for (size_t index = 0; index < count; index++) {
+        hashes[index] = hash_key(keys[index]);
+        __builtin_prefetch(&table->slots[hashes[index] & (table->capacity - 1)]);
+    }
+    for (size_t index = 0; index < count; index++) {
+        const char *entry = (const char *)probe(table, hashes[index], hashes[index])->entry;
+        size_t span = size + keys[index].length;
+        for (size_t offset = 0; entry && offset < span + CACHE_LINE; offset += CACHE_LINE)
+            __builtin_prefetch(entry + MIN(offset, span - 1));
+    }
+}
+
+/* At most half of the slots are used. */
+static void grow(struct table *table)
+{
+    struct table_slot *old = table->slots;
+    size_t old_capacity = table->capacity;
+    table->capacity = MAX(2 * old_capacity, FIRST_CAPACITY);
+    table->slots = g_new0(struct table_slot, table->capacity);
+    table->entries = g_renew(void *, table->entries, table->capacity / 2);
+    table->bytes += (table->capacity - old_capacity) * (sizeof *old + sizeof(void *) / 2);
+    for (size_t index = 0; index < old_capacity; index++) {
+        uint64_t place = old[index].hash;
+        while (old[index].entry && table->slots[place & (table->capacity - 1)].entry)
+            place++;
+        if (old[index].entry)
+            table->slots[place & (table->capacity - 1)] = old[index];
+    }
+    g_free(old);
 }
 
 void *table_add(struct table *table, struct slice key, size_t size)
 {
-    if (!table->index)
-        table->index = g_hash_table_new(hash_key, match_keys);
-    char *entry = memset(table_allocate(table, size + key.length), 0, size);
+    if (table->count == table->capacity / 2)
+        grow(table);
+    struct slice *entry = memset(table_allocate(table, size + key.length), 0, size);
+    char *copy = (char *)entry + size;
     if (key.length)
-        memcpy(entry + size, key.data, key.length);
-    *(struct slice *)(void *)entry = (struct slice){entry + size, key.length};
-    g_hash_table_add(table->index, entry);
-
-    bool at_power_of_two = (table->count & (table->count - 1)) == 0;
-    if (at_power_of_two)
-        table->entries = g_renew(void *, table->entries, MAX(2 * table->count, 1));
+        memcpy(copy, key.data, key.length);
+    *entry = (struct slice){copy, key.length};
+    uint64_t hash = hash_key(key);
+    *slot_for(table, key, hash) = (struct table_slot){hash, entry};
     table->entries[table->count++] = entry;
-    table->bytes += INDEX_BYTES_PER_ENTRY;
     return entry;
 }
 
@@ -55,8 +108,7 @@ void table_sort(struct table *table, int (*compare)(const void *left, const void
 
 void table_free(struct table *table)
 {
-    if (table->index)
-        g_hash_table_destroy(table->index);
+    g_free(table->slots);
     g_free(table->entries);
     arena_free(&table->arena);
     *table = (struct table){0};

@@ -11,11 +11,16 @@ struct table {
     void **entries; /* In the order of their adding. The owner may sort them. */
     size_t count;
     size_t bytes; /* Roughly what it all takes. */
-    GHashTable *index;
+    struct table_slot *slots;
+    size_t capacity;
     struct arena arena;
 };
 
 void *table_find(const struct table *table, struct slice key);
+
+/* Starts bringing the entries of the first PREFETCH_MAX keys into the cache, all at once. */
+enum { PREFETCH_MAX = 64 };
+void table_prefetch(const struct table *table, const struct slice *keys, size_t count, size_t size);
 
 /* A zeroed entry with a copy of `key`, which must be new. */
 void *table_add(struct table *table, struct slice key, size_t size);

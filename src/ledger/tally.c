@@ -7,10 +7,11 @@ struct tenant_chain {
     struct rollup *first;
 };
 
-void tally_add_usage(struct tally *tally, const struct decoded *record)
+/* NULL for an event that makes none. */
+static struct rollup *rollup_for(struct tally *tally, const struct decoded *record)
 {
     if (record->event.kind == EVENT_OPENING)
-        return;
+        return NULL;
     struct rollup *rollup = table_find(&tally->rollups, record->usage_key);
     if (!rollup) {
         rollup = table_add(&tally->rollups, record->usage_key, sizeof *rollup);
@@ -19,7 +20,14 @@ void tally_add_usage(struct tally *tally, const struct decoded *record)
         rollup->next_of_tenant = chain->first;
         chain->first = rollup;
     }
-    rollup_add_event(&tally->rollups, rollup, &record->event);
+    return rollup;
+}
+
+void tally_add_usage(struct tally *tally, const struct decoded *record)
+{
+    struct rollup *rollup = rollup_for(tally, record);
+    if (rollup)
+        rollup_add_event(&tally->rollups, rollup, &record->event);
 }
 
 /* A sum starts with its counter and its end, with nothing between them. */
@@ -52,6 +60,44 @@ void counters_add_charges(struct table *counters, const struct event *event,
             counters_add_sum(counters, &(struct counter_sum){charge->counter, charge->until_ms,
                                                              charge->table, (int)charge->kind,
                                                              charge->amount, event->sequence});
+    }
+}
+
+static void prefetch_entries(const struct tally *tally, const struct decoded *records, size_t count)
+{
+    struct slice keys[PREFETCH_MAX] = {0};
+    for (size_t index = 0; index < count; index++)
+        keys[index] = records[index].usage_key;
+    table_prefetch(&tally->rollups, keys, count, sizeof(struct rollup));
+
+    struct counter_sum sums[PREFETCH_MAX];
+    size_t used = 0;
+    for (size_t index = 0; index < count; index++) {
+        const struct event *event = &records[index].event;
+        for (size_t each = 0; each < event->charge_count && used < PREFETCH_MAX; each++, used++) {
+            sums[used].counter = event->charges[each].counter;
+            sums[used].until_ms = event->charges[each].until_ms;
+            keys[used] = counter_key(&sums[used]);
+        }
+    }
+    table_prefetch(&tally->counters, keys, used, sizeof(struct pending_counter));
+}
+
+void tally_add(struct tally *tally, const struct decoded *records, size_t count)
+{
+    REQUIRE(count <= GROUP_RECORDS);
+    prefetch_entries(tally, records, count);
+    struct rollup *rollups[GROUP_RECORDS];
+    for (size_t index = 0; index < count; index++) {
+        rollups[index] = rollup_for(tally, &records[index]);
+        if (rollups[index])
+            rollup_prefetch_latencies(rollups[index]);
+    }
+    for (size_t index = 0; index < count; index++)
+        counters_add_charges(&tally->counters, &records[index].event, INT64_MIN);
+    for (size_t index = 0; index < count; index++) {
+        if (rollups[index])
+            rollup_add_event(&tally->rollups, rollups[index], &records[index].event);
     }
 }
 

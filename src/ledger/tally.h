@@ -15,7 +15,10 @@ struct tally {
     struct table counters; /* Of struct pending_counter. */
 };
 
-/* None of these is for a hold, which counts for nothing. */
+/* None of these is for a hold, which counts for nothing. tally_add takes usage and charges, and is
+ * quickest with a full group of records. */
+enum { GROUP_RECORDS = 16 };
+void tally_add(struct tally *tally, const struct decoded *records, size_t count);
 void tally_add_usage(struct tally *tally, const struct decoded *record);
 void counters_add_charges(struct table *counters, const struct event *event,
                           int64_t ending_after_ms);
