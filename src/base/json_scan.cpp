@@ -185,11 +185,10 @@ class scanner
         ondemand::array array;
         if (value.get_array().get(array))
             return malformed;
-        for (auto result : array) {
-            ondemand::value element;
-            if (std::move(result).get(element))
+        for (auto element : array) {
+            if (element.error())
                 return malformed;
-            if (const char *fault = add_child(element, nullptr, depth, reached))
+            if (const char *fault = add_child(element.value_unsafe(), nullptr, depth, reached))
                 return fault;
         }
         return nullptr;

@@ -5,7 +5,7 @@ enum { IDLE_CAPACITY = 512 };
 /* One call of answer_feed. Bytes from `run` to `event` are cleared to pass, and are copied to
  * `scratch` only when something has to go before them or be cut out after them. */
 struct pass {
-    struct answer *answer;
+    struct answer_reader *answer;
     struct buffer *scratch;
     const char *run;
     const char *event;
@@ -20,7 +20,7 @@ static struct slice between(const char *start, const char *end)
     return (struct slice){start, (size_t)(end - start)};
 }
 
-static void count_text(struct answer *answer, struct text_tally tally)
+static void count_text(struct answer_reader *answer, struct text_tally tally)
 {
     bool repeats = answer->operation == OPERATION_RESPONSES && answer->framing == FRAMING_EVENTS;
     int64_t bytes = repeats ? tally.delta : tally.text;
@@ -37,7 +37,7 @@ static void empty(struct buffer *buffer)
 }
 
 /* Reads the value in the sieve. True if it holds usage and nothing else. */
-static bool read_sieved(struct answer *answer)
+static bool read_sieved(struct answer_reader *answer)
 {
     struct buffer *kept = &answer->sieve.kept;
     const char *fault = NULL;
@@ -56,7 +56,7 @@ static bool read_sieved(struct answer *answer)
     return only_usage;
 }
 
-static void close_as(struct answer *answer, bool whole)
+static void close_as(struct answer_reader *answer, bool whole)
 {
     answer->state = answer->findings.failed ? ANSWER_FAILED : whole ? ANSWER_WHOLE : ANSWER_CUT;
 }
@@ -70,7 +70,7 @@ static void sieve_pending_data(struct pass *pass)
 /* True if the event is to be withheld. */
 static bool read_event(struct pass *pass)
 {
-    struct answer *answer = pass->answer;
+    struct answer_reader *answer = pass->answer;
     struct text_tally tally = {0};
     if (pass->data.length && answer->has_read_event && !sieve_glance(pass->data, &tally)) {
         pass->data = (struct slice){0};
@@ -87,7 +87,7 @@ static bool read_event(struct pass *pass)
 /* Decides the bytes up to `place`, with any that were held before them. */
 static void release(struct pass *pass, const char *place, bool withhold)
 {
-    struct answer *answer = pass->answer;
+    struct answer_reader *answer = pass->answer;
     if (withhold) {
         buffer_append(pass->scratch, between(pass->run, pass->event));
         pass->run = place;
@@ -101,7 +101,7 @@ static void release(struct pass *pass, const char *place, bool withhold)
 
 static void end_line(struct pass *pass, const char *after)
 {
-    struct answer *answer = pass->answer;
+    struct answer_reader *answer = pass->answer;
     bool blank = answer->line == LINE_START;
     answer->line = LINE_START;
     answer->field_length = 0;
@@ -112,7 +112,7 @@ static void end_line(struct pass *pass, const char *after)
 }
 
 /* Takes the name of the line's field, as far as it is in `text`. */
-static struct slice read_field(struct answer *answer, struct slice text)
+static struct slice read_field(struct answer_reader *answer, struct slice text)
 {
     size_t index = 0;
     for (; index < text.length && text.data[index] != ':'; index++) {
@@ -132,7 +132,7 @@ static struct slice read_field(struct answer *answer, struct slice text)
 
 static void read_line(struct pass *pass, struct slice text)
 {
-    struct answer *answer = pass->answer;
+    struct answer_reader *answer = pass->answer;
     if (text.length && answer->line <= LINE_FIELD)
         text = read_field(answer, text);
     if (answer->line != LINE_DATA)
@@ -172,7 +172,7 @@ static const char *take_line(struct pass *pass, const char *place)
 
 static void hold_rest(struct pass *pass)
 {
-    struct answer *answer = pass->answer;
+    struct answer_reader *answer = pass->answer;
     struct slice rest = between(pass->event, pass->end);
     sieve_pending_data(pass);
     answer->partly_passed |= answer->held.length + rest.length > ANSWER_MAX_HELD;
@@ -182,7 +182,8 @@ static void hold_rest(struct pass *pass)
         buffer_append(&answer->held, rest);
 }
 
-static struct slice feed_events(struct answer *answer, struct slice bytes, struct buffer *scratch)
+static struct slice feed_events(struct answer_reader *answer, struct slice bytes,
+                                struct buffer *scratch)
 {
     const char *place = bytes.data;
     struct pass pass = {answer, scratch, place, place, .end = place + bytes.length};
@@ -204,7 +205,7 @@ static struct slice feed_events(struct answer *answer, struct slice bytes, struc
     return buffer_slice(scratch);
 }
 
-static void feed_array(struct answer *answer, struct slice bytes)
+static void feed_array(struct answer_reader *answer, struct slice bytes)
 {
     while (bytes.length && !answer->array_closed) {
         if (answer->sieve.depth == 0 && bytes.data[0] != '{') {
@@ -221,7 +222,7 @@ static void feed_array(struct answer *answer, struct slice bytes)
 }
 
 /* Servers label streams in many ways, so the first byte decides. */
-static void find_framing(struct answer *answer, struct slice bytes)
+static void find_framing(struct answer_reader *answer, struct slice bytes)
 {
     size_t index = 0;
     while (index < bytes.length && g_ascii_isspace(bytes.data[index]))
@@ -235,7 +236,7 @@ static void find_framing(struct answer *answer, struct slice bytes)
             answer->may_stream && bytes.data[index] != '{' ? FRAMING_EVENTS : FRAMING_PLAIN;
 }
 
-struct slice answer_feed(struct answer *answer, struct slice bytes, struct buffer *scratch)
+struct slice answer_feed(struct answer_reader *answer, struct slice bytes, struct buffer *scratch)
 {
     if (bytes.length == 0 || answer->state != ANSWER_OPEN)
         return bytes;
@@ -251,7 +252,7 @@ struct slice answer_feed(struct answer *answer, struct slice bytes, struct buffe
 }
 
 /* Some servers leave out the blank line after their last event, and some the "[DONE]". */
-static struct slice end_events(struct answer *answer, bool cleanly)
+static struct slice end_events(struct answer_reader *answer, bool cleanly)
 {
     bool usable = cleanly && (answer->sieve.complete || !answer->has_data);
     bool only_usage = read_sieved(answer);
@@ -261,7 +262,7 @@ static struct slice end_events(struct answer *answer, bool cleanly)
     return buffer_slice(&answer->held);
 }
 
-struct slice answer_end(struct answer *answer, bool cleanly)
+struct slice answer_end(struct answer_reader *answer, bool cleanly)
 {
     if (answer->state != ANSWER_OPEN)
         return (struct slice){0};
@@ -277,7 +278,7 @@ struct slice answer_end(struct answer *answer, bool cleanly)
     return (struct slice){0};
 }
 
-void answer_free(struct answer *answer)
+void answer_free(struct answer_reader *answer)
 {
     buffer_free(&answer->held);
     buffer_free(&answer->sieve.kept);

@@ -22,7 +22,7 @@ enum framing { FRAMING_UNKNOWN, FRAMING_PLAIN, FRAMING_ARRAY, FRAMING_EVENTS };
 enum line_state { LINE_START, LINE_FIELD, LINE_DATA, LINE_OTHER };
 
 /* Set the first three members and zero the rest. */
-struct answer {
+struct answer_reader {
     enum operation operation;
     bool may_stream;     /* The status is 2xx, and a stream was asked for or announced. */
     bool withhold_usage; /* The caller did not ask for the chunk that holds it. */
@@ -49,10 +49,10 @@ struct answer {
 
 /* Returns the bytes to pass on now. They lie in `bytes` or in `scratch`, which it overwrites.
  * If the state is no longer open they hold the closing event: settle before sending them. */
-struct slice answer_feed(struct answer *answer, struct slice bytes, struct buffer *scratch);
+struct slice answer_feed(struct answer_reader *answer, struct slice bytes, struct buffer *scratch);
 
 /* The body is over, `cleanly` if its HTTP framing said so. Leaves a state other than open, and
  * returns the last bytes to pass on, which last until answer_free. */
-struct slice answer_end(struct answer *answer, bool cleanly);
+struct slice answer_end(struct answer_reader *answer, bool cleanly);
 
-void answer_free(struct answer *answer);
+void answer_free(struct answer_reader *answer);

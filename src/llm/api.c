@@ -120,7 +120,7 @@ static struct slice without_prefix(enum llm_api api, struct slice path)
     }
 }
 
-struct endpoint endpoint_find(enum llm_api api, struct slice method, struct slice path)
+struct llm_endpoint endpoint_find(enum llm_api api, struct slice method, struct slice path)
 {
     path = without_prefix(api, slice_skip(path, slice_starts_with(path, SLICE("/"))));
     for (size_t index = 0; index < COUNT_OF(known_paths); index++) {
@@ -128,7 +128,7 @@ struct endpoint endpoint_find(enum llm_api api, struct slice method, struct slic
         struct slice model = {0};
         if ((known->api == api || known->api == API_NONE) && slice_equal(known->method, method) &&
             matches(known->pattern, path, &model))
-            return (struct endpoint){api, known->operation, model, known->streams};
+            return (struct llm_endpoint){api, known->operation, model, known->streams};
     }
-    return (struct endpoint){.api = api};
+    return (struct llm_endpoint){.api = api};
 }

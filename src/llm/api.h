@@ -41,7 +41,7 @@ static inline bool operation_is_metered(enum operation operation)
     return operation >= OPERATION_CHAT;
 }
 
-struct endpoint {
+struct llm_endpoint {
     enum llm_api api;
     enum operation operation;
     struct slice model; /* Where the path names it, or an Azure deployment. Else empty. */
@@ -49,7 +49,7 @@ struct endpoint {
 };
 
 /* `path` is normalised, has no query, and is what will be appended to the upstream's URL. */
-struct endpoint endpoint_find(enum llm_api api, struct slice method, struct slice path);
+struct llm_endpoint endpoint_find(enum llm_api api, struct slice method, struct slice path);
 
 /* Whether a name can stand for a model in a path without changing which endpoint that is. */
 bool model_fits_path(struct slice model);

@@ -66,7 +66,7 @@ void llm_error_append(struct buffer *out, enum llm_api api, const struct llm_err
     buffer_append_byte(out, '}');
 }
 
-void llm_error_append_event(struct buffer *out, struct endpoint endpoint,
+void llm_error_append_event(struct buffer *out, struct llm_endpoint endpoint,
                             const struct llm_error *error)
 {
     bool responses = endpoint.operation == OPERATION_RESPONSES;

@@ -16,5 +16,5 @@ struct llm_error {
 void llm_error_append(struct buffer *out, enum llm_api api, const struct llm_error *error);
 
 /* The event that ends a stream which went wrong. */
-void llm_error_append_event(struct buffer *out, struct endpoint endpoint,
+void llm_error_append_event(struct buffer *out, struct llm_endpoint endpoint,
                             const struct llm_error *error);

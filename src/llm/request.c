@@ -265,7 +265,7 @@ static void survey_input(struct reading *reading)
     };
 }
 
-enum status llm_request_read(struct llm_request *request, struct endpoint endpoint,
+enum status llm_request_read(struct llm_request *request, struct llm_endpoint endpoint,
                              const struct buffer *body, struct arena *arena,
                              struct problem *problem)
 {

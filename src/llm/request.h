@@ -30,7 +30,7 @@ struct request_places {
 };
 
 struct llm_request {
-    struct endpoint endpoint;
+    struct llm_endpoint endpoint;
     struct slice body;
     size_t spare; /* Readable bytes after the body. */
 
@@ -62,7 +62,7 @@ struct llm_request {
 
 /* `endpoint` is metered or counts tokens. The body's spare capacity saves a copy when it is at
  * least JSON_SCAN_PADDING. */
-MUST_USE enum status llm_request_read(struct llm_request *request, struct endpoint endpoint,
+MUST_USE enum status llm_request_read(struct llm_request *request, struct llm_endpoint endpoint,
                                       const struct buffer *body, struct arena *arena,
                                       struct problem *problem);
 

@@ -2,7 +2,7 @@
 #include "support/quoted.h"
 #include "support/unit.h"
 
-static struct answer answer;
+static struct answer_reader answer;
 static struct buffer passed;
 static size_t passed_while_open;
 
@@ -11,7 +11,8 @@ static void relay(enum operation operation, struct slice body, size_t first, siz
 {
     struct buffer scratch = {0};
     answer_free(&answer);
-    answer = (struct answer){.operation = operation, .may_stream = true, .withhold_usage = true};
+    answer =
+        (struct answer_reader){.operation = operation, .may_stream = true, .withhold_usage = true};
     passed.length = 0;
     for (size_t size = first; body.length; body = slice_skip(body, size), size = step) {
         /* A copy of its own, so that a sanitizer sees any use of a piece after its turn. */

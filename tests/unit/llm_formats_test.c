@@ -83,7 +83,7 @@ TEST(errors_take_each_providers_shape)
     llm_error_append(&out, API_GEMINI, &spent);
     assert_wrote("{'error':{'message':'Spent','code':429,'status':'RESOURCE_EXHAUSTED','type':'"
                  "quota_exceeded','reason':'quota_exceeded','limit':1}}");
-    llm_error_append_event(&out, (struct endpoint){.api = API_ANTHROPIC},
+    llm_error_append_event(&out, (struct llm_endpoint){.api = API_ANTHROPIC},
                            &(struct llm_error){.status = ERROR_UPSTREAM});
     assert_wrote("event: error\ndata: {'type':'error','error':{'message':'Upstream "
                  "failed','type':'api_error','code':'upstream_failed'}}\n\n");

@@ -79,8 +79,8 @@ TEST(paths_are_metered_free_or_unknown)
         {"POST", "/v1beta/models/m:predict/x:countTokens", API_GEMINI, OPERATION_UNKNOWN},
     };
     for (size_t index = 0; index < COUNT_OF(cases); index++) {
-        struct endpoint found = endpoint_find(cases[index].api, slice_of(cases[index].method),
-                                              slice_of(cases[index].path));
+        struct llm_endpoint found = endpoint_find(cases[index].api, slice_of(cases[index].method),
+                                                  slice_of(cases[index].path));
         if (found.operation != cases[index].operation)
             fail_msg("%s", cases[index].path);
     }
