@@ -45,21 +45,26 @@ need_packages() {
     fi
 }
 
+# need_node_modules [all]: the npm packages that the build reads, or also those of the tools.
 # node_modules may be a link to that of another checkout, for as long as their lock files agree.
 need_node_modules() {
-    local stamp=node_modules/.installed-lock.json
+    local all=node_modules/.installed-lock.json
+    local stamp=node_modules/.installed-for-build.json choice=--omit=dev
+    [[ ${1:-} == all ]] && stamp=$all choice=--include=dev
     command -v node >/dev/null || install_packages nodejs
-    cmp -s package-lock.json "$stamp" && return
+    if cmp -s package-lock.json "$all" || cmp -s package-lock.json "$stamp"; then
+        return
+    fi
     command -v npm >/dev/null || install_packages npm
-    say "installing the npm packages of package-lock.json"
+    say "installing npm packages: npm ci $choice"
     if [[ -L node_modules ]]; then
         rm node_modules
     fi
-    npm ci --ignore-scripts --no-audit --no-fund >&2
+    npm ci "$choice" --ignore-scripts --no-audit --no-fund >&2
     cp package-lock.json "$stamp"
 }
 
 run_typescript() {
-    need_node_modules
+    need_node_modules all
     exec node --import tsx "$@"
 }

@@ -2,6 +2,7 @@
 export { default as assert } from 'node:assert/strict';
 export * from './client.ts';
 export * from './clock.ts';
+export * from './disk.ts';
 export * from './dns.ts';
 export * from './raw.ts';
 export * from './stint.ts';
