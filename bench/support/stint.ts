@@ -1,0 +1,69 @@
+// Stint as a contender, with its default durability.
+import { resolve } from 'node:path';
+
+import { freePort, type Bench } from './bench.ts';
+import type { Contender } from './compare.ts';
+import { whole } from './report.ts';
+
+export const ADMIN_TOKEN = 'admin-token-for-the-benchmark';
+
+/** How often a busy ledger commits to its store: COMMIT_EVERY_MS in src/ledger/fold.c. */
+const COMMIT_EVERY_NS = 30e9;
+
+/** Limits are checked on every call, and are too high for any call to meet. */
+export const RATE_PER_SECOND = 1_000_000;
+export const MONTHLY_QUOTA = 1_000_000_000;
+
+/** An address rate; and for each key a tenant with a rate and a monthly quota. */
+export function meteredPolicy(keys: string[]): object {
+  const rate = `${RATE_PER_SECOND}/s`;
+  const tenant = (secret: string): object => ({ plan: 'pro', keys: { main: { secret } } });
+  return {
+    limits: { flood: { rate, each: 'ip' } },
+    plans: {
+      pro: { limits: { burst: { rate }, monthly: { quota: MONTHLY_QUOTA, per: 'month' } } },
+    },
+    tenants: Object.fromEntries(keys.map((key, index) => [`tenant-${index}`, tenant(key)])),
+  };
+}
+
+/** `config` is laid over the listeners, the data directory and the admin token. */
+export async function startStint(
+  bench: Bench,
+  config: object,
+): Promise<Contender & { controlPort: number }> {
+  const [port, controlPort] = [await freePort(), await freePort()];
+  const since = new Date().toISOString().slice(0, 10);
+  const basics = {
+    listen: `127.0.0.1:${port}`,
+    control: `127.0.0.1:${controlPort}`,
+    data_dir: `./stint-${port}`,
+    admin_token: ADMIN_TOKEN,
+  };
+  const file = bench.write(`stint-${port}.yaml`, JSON.stringify({ ...basics, ...config }, null, 1));
+  const server = await bench.start('server', [resolve('build/stint'), 'serve', '-c', file], port);
+
+  async function ask(path: string): Promise<string> {
+    const headers = { authorization: `Bearer ${ADMIN_TOKEN}` };
+    const answer = await fetch(`http://${basics.control}${path}`, { headers });
+    if (!answer.ok) throw new Error(`${path}: ${answer.status} ${await answer.text()}`);
+    return answer.text();
+  }
+
+  /** Any report makes the ledger add up the calls so far, which it otherwise does later. */
+  async function settle(): Promise<void> {
+    await ask('/v1/usage?tenant=tenant-0');
+  }
+
+  async function audit(answers: number): Promise<void> {
+    const { total } = JSON.parse(await ask(`/v1/usage?from=${since}`));
+    const account = `${whole(answers)} answers served, ${whole(total.requests)} in the ledger`;
+    if (total.requests !== answers) throw new Error(`The books are wrong: ${account}.`);
+    console.log(account);
+  }
+
+  await ask('/readyz');
+  // Stopping makes the same commit as the timer does, and some more work.
+  const periodicShare = (): number => server.stopAndMeasure() / COMMIT_EVERY_NS;
+  return { port, controlPort, servers: [server], settle, audit, periodicShare };
+}
