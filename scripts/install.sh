@@ -17,11 +17,9 @@ first_available() {
     return 1
 }
 
-enabled_units() {
-    local unit
-    for unit in /etc/systemd/system/multi-user.target.wants/*; do
-        basename "$unit"
-    done
+# The links by which systemd or init starts a service at boot.
+boot_links() {
+    printf '%s\n' /etc/rc2.d/S* /etc/systemd/system/multi-user.target.wants/* | sort
 }
 
 apt-get update -qq
@@ -38,9 +36,12 @@ if [[ ! -e $policy ]]; then
     chmod +x "$policy"
 fi
 
-enabled_before=$(enabled_units)
+links_before=$(boot_links)
 apt-get install -qq -y --no-install-recommends --no-remove -o DPkg::Lock::Timeout=300 \
     -o Dpkg::Use-Pty=0 "${packages[@]}" >/dev/null
-if command -v systemctl >/dev/null; then
-    comm -13 <(echo "$enabled_before") <(enabled_units) | xargs -r systemctl disable
-fi
+for link in $(comm -13 <(echo "$links_before") <(boot_links)); do
+    case $link in
+    /etc/rc2.d/*) update-rc.d "${link#/etc/rc2.d/S??}" disable ;;
+    *) rm -f "$link" ;;
+    esac
+done

@@ -30,7 +30,7 @@ export async function smallDisk(megabytes: number) {
     path,
     wrapper: ['nsenter', `--target=${holder.pid}`, ...ENTER],
     fill: () =>
-      assert.throws(() => appendFileSync(ballast, Buffer.alloc(megabytes << 20)), {
+      assert.throws(() => appendFileSync(ballast, Buffer.alloc((megabytes + 1) << 20)), {
         code: 'ENOSPC',
       }),
     free: () => rmSync(ballast),
