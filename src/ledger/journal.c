@@ -9,6 +9,7 @@ enum {
      */
     MARGIN_BYTES = 1024 * 1024,
     SETTLEMENT_GROWTH_BYTES = 256,
+    PREFETCH_BYTES = 256,
     STALL_MS = 1000,
 };
 
@@ -158,6 +159,8 @@ static enum status append_locked(struct journal *journal, struct event *event, s
     struct frame frame = {event->sequence, journal->synced.sequence, body};
     frame_write(journal->current->bytes + journal->end.offset, &frame, hash);
     journal->end.offset += size;
+    size_t ahead = MIN(journal->end.offset + PREFETCH_BYTES, SEGMENT_BYTES - 1);
+    __builtin_prefetch(journal->current->bytes + ahead, 1);
     account_for_settlement(journal, event, size);
     return OK;
 }

@@ -95,9 +95,10 @@ size_t body_bound(const struct event *event)
 }
 
 /* A mask of the texts that are not empty, and then those. */
-static char *put_texts(char *out, const struct slice *texts, size_t count)
+static inline char *put_texts(char *out, const struct slice *texts, size_t count)
 {
     unsigned mask = 0;
+#pragma GCC unroll 8
     for (size_t index = 0; index < count; index++)
         mask |= (unsigned)(texts[index].length > 0) << index;
     out = put_unsigned(out, mask);
@@ -106,9 +107,10 @@ static char *put_texts(char *out, const struct slice *texts, size_t count)
     return out;
 }
 
-static void get_texts(struct input *input, struct slice *texts, size_t count)
+static inline void get_texts(struct input *input, struct slice *texts, size_t count)
 {
     uint64_t mask = get_below(input, UINT64_C(1) << count);
+#pragma GCC unroll 8
     for (size_t index = 0; index < count; index++)
         texts[index] = mask >> index & 1 ? get_text(input) : (struct slice){0};
 }
@@ -119,7 +121,7 @@ struct slice usage_key_encode(char *out, int64_t bucket_ms, const struct slice l
     return (struct slice){out, (size_t)(end - out)};
 }
 
-static int64_t get_usage_key(struct input *input, struct slice labels[LABEL_COUNT])
+static inline int64_t get_usage_key(struct input *input, struct slice labels[LABEL_COUNT])
 {
     int64_t bucket_ms = get_signed(input);
     get_texts(input, labels, LABEL_COUNT);
@@ -135,6 +137,7 @@ int64_t usage_key_decode(struct slice key, struct slice labels[LABEL_COUNT])
 static char *put_figures(char *out, const int64_t figures[FIGURE_COUNT])
 {
     uint64_t mask = 0;
+#pragma GCC unroll 32
     for (size_t figure = 0; figure < FIGURE_COUNT; figure++)
         mask |= (uint64_t)(figures[figure] != 0) << figure;
     out = put_unsigned(out, mask);
@@ -226,7 +229,8 @@ static void get_lists(struct input *input, struct decoded *out)
     event->reason = notes[2];
 }
 
-bool body_decode(struct slice body, uint64_t sequence, struct decoded *out)
+/* Flattened, the input stays in registers. */
+__attribute__((flatten)) bool body_decode(struct slice body, uint64_t sequence, struct decoded *out)
 {
     struct input input = input_of(body);
     struct event *event = &out->event;

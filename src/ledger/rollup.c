@@ -89,6 +89,7 @@ static void add_sums(struct rollup *rollup, int64_t calls, uint64_t first_sequen
     rollup->calls = amount_add(rollup->calls, calls);
     if (!rollup->first_sequence || first_sequence < rollup->first_sequence)
         rollup->first_sequence = first_sequence;
+#pragma GCC unroll 32
     for (size_t figure = 0; figure < FIGURE_COUNT; figure++) {
         if (figures[figure])
             rollup->figures[figure] = amount_add(rollup->figures[figure], figures[figure]);

@@ -59,6 +59,10 @@ static inline struct slice get_bytes(struct input *input, uint64_t count)
 
 static inline uint64_t get_unsigned(struct input *input)
 {
+    if (input->left && (uint8_t)*input->next < 0x80) {
+        input->left--;
+        return (uint8_t)*input->next++;
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && input->left; shift += 7) {
         uint8_t byte = (uint8_t)*input->next++;
