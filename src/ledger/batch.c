@@ -69,7 +69,7 @@ static void write_hold(__attribute__((unused)) void *key, void *value, void *boo
 static void write_batch(struct books *books, const struct batch *batch)
 {
     books_advance(books, batch->previous, &batch->progress);
-    for (int level = 0; level < LEVEL_COUNT; level++)
+    for (int level = 0; level < LEVEL_COUNT && !books_failed(books); level++)
         write_level(books, &batch->tally, (enum level)level);
     write_counters(books, batch);
     books_clear_holds(books);

@@ -191,7 +191,7 @@ static void commit_everything(struct fold *fold)
 static void *keep_folding(void *context)
 {
     struct fold *fold = context;
-    int64_t due_ms = 0; /* What recovery replayed is committed at once. */
+    int64_t due_ms = fold->has_replayed ? 0 : NEVER_MS;
     while (!fold->stopping) {
         bool pressed = fold_appended(fold);
         pressed |= fold_apply_retention(fold);
@@ -216,6 +216,7 @@ static void *keep_folding(void *context)
 void fold_run(struct fold *fold, struct journal *journal)
 {
     fold->journal = journal;
+    fold->has_replayed = journal_state(journal).end.sequence > fold->committed.position.sequence;
     REQUIRE(pthread_create(&fold->thread, NULL, keep_folding, fold) == 0);
     pthread_setname_np(fold->thread, "stint-fold");
 }

@@ -92,8 +92,8 @@ const char *journal_trouble(struct journal *journal)
         trouble = "the journal cannot be synced";
     else if (journal->full)
         trouble = "the journal has no room on the disk";
-    else if (journal->round_began_ns &&
-             clock_steady_ns() - journal->round_began_ns > STALL_MS * MILLISECOND_NS)
+    else if (journal->busy_since_ns &&
+             clock_steady_ns() - journal->busy_since_ns > STALL_MS * MILLISECOND_NS)
         trouble = "a sync of the journal has stalled";
 
     if (trouble && trouble != journal->trouble)

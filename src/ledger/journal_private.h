@@ -16,7 +16,7 @@ struct journal {
     size_t reserved_bytes;    /* For the settlements of open holds. */
     GHashTable *reservations; /* Each hold's part of that, by its sequence. */
     uint64_t warming;         /* The address from which the thread is writing zeros, if it is. */
-    int64_t round_began_ns;   /* 0 between rounds. */
+    int64_t busy_since_ns;    /* With its sync, or with what follows it; 0 between rounds. */
     uint64_t rounds;          /* That have synced, or failed to. */
     const char *trouble;      /* As it was last logged. */
     bool full;                /* Until a segment is added. */

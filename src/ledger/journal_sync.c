@@ -45,7 +45,7 @@ static void sync_appended(struct journal *journal)
     struct position from = journal->synced;
     struct position to = journal->end;
     journal->urgent = false;
-    journal->round_began_ns = clock_steady_ns();
+    journal->busy_since_ns = clock_steady_ns();
     pthread_mutex_unlock(&journal->lock);
 
     bool synced = from.sequence == to.sequence || sync_range(journal, from, to);
@@ -59,7 +59,7 @@ static void sync_appended(struct journal *journal)
     if (synced)
         journal->synced = to;
     journal->sync_failed = !synced;
-    journal->round_began_ns = 0;
+    journal->busy_since_ns = clock_steady_ns();
     journal->rounds++;
     journal_trouble(journal);
     pthread_cond_broadcast(&journal->changed);
@@ -83,7 +83,6 @@ static bool add_segment(struct journal *journal)
 {
     pthread_mutex_lock(&journal->lock);
     bool wanted = wants_segment(journal) && clock_steady_ns() >= journal->retry_ns;
-    journal->round_began_ns = wanted ? clock_steady_ns() : 0;
     pthread_mutex_unlock(&journal->lock);
     if (!wanted)
         return false;
@@ -98,7 +97,6 @@ static bool add_segment(struct journal *journal)
     journal->retry_ns = made ? 0 : clock_steady_ns() + RETRY_MS * MILLISECOND_NS;
 
     pthread_mutex_lock(&journal->lock);
-    journal->round_began_ns = 0;
     if (made) {
         journal->newest->next = segment;
         journal->newest = segment;
@@ -146,6 +144,10 @@ void journal_round(struct journal *journal)
     while (add_segment(journal) && clock_steady_ns() < deadline_ns) {
     }
     warm_ahead(journal);
+    pthread_mutex_lock(&journal->lock);
+    journal->busy_since_ns = 0;
+    journal_trouble(journal);
+    pthread_mutex_unlock(&journal->lock);
 }
 
 /* False once the journal is stopping. */

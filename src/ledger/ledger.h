@@ -38,7 +38,8 @@ int64_t ledger_latest_ms(const struct ledger *ledger);
 
 /* Sets the event's sequence. On return it survives kill -9, and within 100 ms a loss of power.
  * ERROR_UNAVAILABLE when the disk is full or a sync has stalled for a second. An event that settles
- * a hold is taken even then, from room that was set aside with the hold. */
+ * a hold is taken even then, from room that was set aside with the hold. ERROR_TOO_LARGE for one
+ * beyond the bounds of event.h. */
 MUST_USE enum status ledger_append(struct ledger *ledger, struct event *event);
 
 /* Counts one refused call in memory. The counts reach the journal within a second. */
@@ -82,7 +83,8 @@ struct usage_scan {
     uint64_t position; /* The ledger's: the last sequence that has been visited. */
 };
 
-/* Blocks, but waits for no sync. Visits the rollups, and open holds as if they were lost. */
+/* Blocks, but waits for no sync. Visits the rollups, and open holds as if they were lost. A visit
+ * must not scan or report. */
 MUST_USE enum status ledger_scan(struct ledger *ledger, struct usage_scan *scan,
                                  struct problem *problem);
 

@@ -52,6 +52,11 @@ enum status books_end(struct books *books, struct problem *problem)
     return sql_end(books->transaction, problem);
 }
 
+bool books_failed(const struct books *books)
+{
+    return sql_failed(books->transaction);
+}
+
 /* Binds $1. */
 static struct statement *prepare_for_node(struct books *books, const char *text)
 {

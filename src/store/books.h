@@ -15,6 +15,7 @@ struct books {
 
 struct books books_begin(struct store *store, enum store_access access, uint64_t node);
 MUST_USE enum status books_end(struct books *books, struct problem *problem);
+bool books_failed(const struct books *books);
 
 /* The place in a journal that follows the record `sequence`. */
 struct position {

@@ -11,7 +11,9 @@ struct store {
     char *data_dir;
     pthread_mutex_t writer_lock;
     struct transaction *writer; /* NULL if the store is read-only. */
-    GAsyncQueue *idle_readers;
+    pthread_mutex_t readers_lock;
+    struct transaction *idle_readers[IDLE_READERS_MAX];
+    size_t idle_count;
 };
 
 static enum status open_writer(struct store *store, struct problem *problem)
@@ -44,7 +46,7 @@ enum status store_open(const char *data_dir, enum store_access access, struct st
 {
     struct store *store = g_new0(struct store, 1);
     store->data_dir = g_strdup(data_dir);
-    store->idle_readers = g_async_queue_new();
+    pthread_mutex_init(&store->readers_lock, NULL);
     pthread_mutex_init(&store->writer_lock, NULL);
     struct problem failure = {0};
     enum status status =
@@ -63,14 +65,34 @@ void store_close(struct store *store)
     if (!store)
         return;
     /* The writer goes last: only it can move the log into the database file. */
-    for (struct transaction *reader; (reader = g_async_queue_try_pop(store->idle_readers));)
-        driver_disconnect(reader);
+    while (store->idle_count)
+        driver_disconnect(store->idle_readers[--store->idle_count]);
     if (store->writer)
         driver_disconnect(store->writer);
-    g_async_queue_unref(store->idle_readers);
+    pthread_mutex_destroy(&store->readers_lock);
     pthread_mutex_destroy(&store->writer_lock);
     g_free(store->data_dir);
     g_free(store);
+}
+
+static struct transaction *borrow_reader(struct store *store)
+{
+    pthread_mutex_lock(&store->readers_lock);
+    struct transaction *reader =
+        store->idle_count ? store->idle_readers[--store->idle_count] : NULL;
+    pthread_mutex_unlock(&store->readers_lock);
+    return reader ? reader : driver_connect(store->data_dir, STORE_READ_ONLY);
+}
+
+static void return_reader(struct store *store, struct transaction *reader)
+{
+    pthread_mutex_lock(&store->readers_lock);
+    bool kept = !sql_failed(reader) && store->idle_count < IDLE_READERS_MAX;
+    if (kept)
+        store->idle_readers[store->idle_count++] = reader;
+    pthread_mutex_unlock(&store->readers_lock);
+    if (!kept)
+        driver_disconnect(reader);
 }
 
 struct transaction *sql_begin(struct store *store, enum store_access access)
@@ -81,8 +103,8 @@ struct transaction *sql_begin(struct store *store, enum store_access access)
         pthread_mutex_lock(&store->writer_lock);
         transaction = store->writer;
         transaction->problem.status = OK;
-    } else if (!(transaction = g_async_queue_try_pop(store->idle_readers))) {
-        transaction = driver_connect(store->data_dir, STORE_READ_ONLY);
+    } else {
+        transaction = borrow_reader(store);
     }
     transaction->store = store;
     driver_begin(transaction);
@@ -98,10 +120,8 @@ enum status sql_end(struct transaction *transaction, struct problem *problem)
         *problem = transaction->problem;
     if (transaction->access == STORE_READ_WRITE)
         pthread_mutex_unlock(&store->writer_lock);
-    else if (status == OK && g_async_queue_length(store->idle_readers) < IDLE_READERS_MAX)
-        g_async_queue_push_front(store->idle_readers, transaction);
     else
-        driver_disconnect(transaction);
+        return_reader(store, transaction);
     return status;
 }
 

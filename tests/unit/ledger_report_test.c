@@ -213,11 +213,14 @@ TEST(a_scan_and_its_rest_count_each_admitted_call_once)
     }
 }
 
-TEST(a_report_with_too_many_rows_is_refused)
+/* With a store that takes nothing, all stays in memory until that is full too. */
+TEST(reports_own_up_to_their_bounds)
 {
     open_books();
-    for (int64_t hour = 0; hour <= 250000; hour++)
-        append(call_of("acme", hour * HOUR_MS));
+    run_sql("CREATE TRIGGER broken BEFORE INSERT ON nodes BEGIN SELECT RAISE(FAIL, 'full'); END");
+    int64_t hour = 0;
+    while (hour <= 250000)
+        append(call_of("acme", hour++ * HOUR_MS));
     struct report_query query = {.filter = everything,
                                  .by_time = true,
                                  .per = PER_HOUR,
@@ -228,6 +231,15 @@ TEST(a_report_with_too_many_rows_is_refused)
                      ERROR_UNPROCESSABLE);
     assert_string_equal(story.problem.field, "group_by");
     assert_int_equal(total_of("requests"), 250001);
+
+    while (hour < 400000)
+        append(call_of("acme", hour++ * HOUR_MS));
+    query.by_time = false;
+    g_autoptr(json_t) partial = usage(&query);
+    assert_has(partial, "{'partial':true}");
+    int64_t figures[FIGURE_COUNT] = {0};
+    struct usage_scan scan = {&SLICE("other"), 1, 0, add_figures, figures, 0};
+    assert_int_equal(ledger_scan(story.ledger, &scan, &story.problem), ERROR_UNAVAILABLE);
 }
 
 int main(void)
@@ -242,7 +254,7 @@ int main(void)
         STORY(pages_of_events_join_up_across_segments),
         STORY(a_damaged_event_is_passed_over_and_said_to_be),
         STORY(a_scan_and_its_rest_count_each_admitted_call_once),
-        STORY(a_report_with_too_many_rows_is_refused),
+        STORY(reports_own_up_to_their_bounds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

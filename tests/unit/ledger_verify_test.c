@@ -26,6 +26,22 @@ TEST(untouched_books_agree)
                               "\"rollups\":8,\"counters\":2,\"skipped\":0,\"differences\":[]}");
 }
 
+TEST(each_figure_is_in_the_column_of_its_name)
+{
+    open_books();
+    struct event event = call_of("acme", 0);
+    g_autoptr(GString) script = g_string_new("DELETE FROM rollups WHERE tenant = 'acme'");
+    for (int figure = 0; figure < FIGURE_COUNT; figure++) {
+        event.figures[figure] = figure;
+        g_string_append_printf(script, " AND %s = %d", figure_info[figure].name, figure);
+    }
+    append(event);
+    close_books();
+    assert_int_equal(query_integer("SELECT count(*) FROM rollups"), LEVEL_COUNT);
+    run_sql(script->str);
+    assert_int_equal(query_integer("SELECT count(*) FROM rollups"), 0);
+}
+
 TEST(any_change_to_the_store_is_found)
 {
     static const struct {
@@ -161,6 +177,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORY(untouched_books_agree),
+        STORY(each_figure_is_in_the_column_of_its_name),
         STORY(any_change_to_the_store_is_found),
         STORY(a_changed_record_is_found_even_with_a_good_checksum),
         STORY(a_hold_settled_twice_is_found_before_it_is_committed),
