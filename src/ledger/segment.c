@@ -26,8 +26,9 @@ bool bytes_are_zero(const char *bytes, size_t count)
 
 static enum status fail(struct problem *problem, const char *action, const char *path)
 {
-    return problem_set(problem, errno == ENOENT ? ERROR_NOT_FOUND : ERROR_UNAVAILABLE,
-                       "cannot %s %s: %s", action, path, g_strerror(errno));
+    enum status status = errno == ENOENT ? ERROR_NOT_FOUND : ERROR_UNAVAILABLE;
+    problem_set(problem, status, "cannot %s %s: %s", action, path, g_strerror(errno));
+    return status;
 }
 
 static bool write_all(int descriptor, const char *bytes, size_t count, size_t offset)

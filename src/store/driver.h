@@ -14,11 +14,11 @@ struct transaction {
 
 /* A connection with no transaction begun. It is returned even if it failed, with its problem. */
 struct transaction *driver_connect(const char *data_dir, enum store_access access);
-void driver_disconnect(struct transaction *connection);
+void driver_disconnect(struct transaction *transaction);
 
-void driver_begin(struct transaction *connection);
+void driver_begin(struct transaction *transaction);
 
 /* Commits, or rolls back if it has failed. */
-void driver_end(struct transaction *connection);
+void driver_end(struct transaction *transaction);
 
-bool driver_has_table(struct transaction *connection, const char *name);
+bool driver_has_table(struct transaction *transaction, const char *name);

@@ -12,9 +12,12 @@
 #include "support/ledger_story.h"
 
 static _Atomic bool syncs_fail, syncs_stall, disk_is_full;
-static _Atomic int syncs;
+static _Atomic int syncs, refused_allocations;
 
-int msync(void *address, size_t length, int flags)
+int faulty_msync(void *address, size_t length, int flags) __asm__("msync");
+int faulty_allocate(int descriptor, off_t offset, off_t length) __asm__("posix_fallocate");
+
+int faulty_msync(void *address, size_t length, int flags)
 {
     syncs++;
     while (syncs_stall)
@@ -23,10 +26,12 @@ int msync(void *address, size_t length, int flags)
     return syncs_fail ? -1 : (int)syscall(SYS_msync, address, length, flags);
 }
 
-int posix_fallocate(int descriptor, off_t offset, off_t length)
+int faulty_allocate(int descriptor, off_t offset, off_t length)
 {
-    if (disk_is_full)
+    if (disk_is_full) {
+        refused_allocations++;
         return ENOSPC;
+    }
     return fallocate(descriptor, 0, offset, length) ? errno : 0;
 }
 
@@ -35,13 +40,19 @@ static enum status try_append(struct event event)
     return ledger_append(story.ledger, &event);
 }
 
+/* A refusal is not final before an allocation has failed: a segment may be on its way. */
 static int fill_the_disk(void)
 {
+    refused_allocations = 0;
     disk_is_full = true;
-    int calls = 0;
-    while (try_append(large_call(0)) == OK)
-        calls++;
-    return calls;
+    for (int calls = 0;; g_usleep(1000)) {
+        bool final = refused_allocations > 0;
+        while (try_append(large_call(0)) == OK)
+            calls++;
+        const char *trouble = ledger_health(story.ledger).trouble;
+        if (final && trouble && strstr(trouble, "no room"))
+            return calls;
+    }
 }
 
 TEST(a_full_disk_refuses_new_calls_settles_old_ones_and_recovers)
@@ -52,7 +63,6 @@ TEST(a_full_disk_refuses_new_calls_settles_old_ones_and_recovers)
         append_hold("acme");
     int calls = fill_the_disk();
     assert_int_equal(try_append(call_of("acme", 0)), ERROR_UNAVAILABLE);
-    assert_non_null(strstr(ledger_health(story.ledger).trouble, "no room"));
     ledger_count_refusal(story.ledger, (struct slice[LABEL_COUNT]){0}, 0, 0);
     assert_int_equal(total_of("refused"), 0);
     for (uint64_t hold = 1; hold <= HOLDS; hold++) {
