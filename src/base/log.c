@@ -8,7 +8,8 @@
 
 enum { QUEUE_BYTES = 4 * 1024 * 1024, STOP_SECONDS = 2 };
 
-const char *const log_level_names[LOG_LEVEL_COUNT] = {"debug", "info", "warning", "error"};
+const char *const log_level_names[LOG_LEVEL_COUNT + 1] = {"debug", "info", "warning", "error",
+                                                          NULL};
 
 static _Atomic enum log_level lowest_level = LOG_INFO;
 

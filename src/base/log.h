@@ -5,7 +5,7 @@
 #include "base/json.h"
 
 enum log_level { LOG_DEBUG, LOG_INFO, LOG_WARNING, LOG_ERROR, LOG_LEVEL_COUNT };
-extern const char *const log_level_names[LOG_LEVEL_COUNT];
+extern const char *const log_level_names[LOG_LEVEL_COUNT + 1];
 
 void log_set_level(enum log_level level);
 

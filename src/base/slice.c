@@ -1,6 +1,7 @@
 #include "base/slice.h"
 
 #include <glib.h>
+#include <xxhash.h>
 
 static inline char lower(char letter)
 {
@@ -71,4 +72,15 @@ bool slice_to_integer(struct slice text, int64_t *out)
 char *slice_duplicate(struct slice text)
 {
     return g_strndup(text.length ? text.data : "", text.length);
+}
+
+unsigned slice_hash(const void *text)
+{
+    const struct slice *slice = text;
+    return (unsigned)XXH3_64bits(slice->data, slice->length);
+}
+
+int slice_match(const void *left, const void *right)
+{
+    return slice_equal(*(const struct slice *)left, *(const struct slice *)right);
 }

@@ -66,3 +66,7 @@ bool slice_to_integer(struct slice text, int64_t *out);
 
 /* A terminated copy, for g_free. */
 char *slice_duplicate(struct slice text);
+
+/* For a GHashTable whose keys point to slices that the operator chose. */
+unsigned slice_hash(const void *text);
+int slice_match(const void *left, const void *right);

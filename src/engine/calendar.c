@@ -2,8 +2,8 @@
 
 #include <time.h>
 
-const char *const per_names[PER_COUNT] = {"minute", "hour", "day",     "week",
-                                          "month",  "year", "lifetime"};
+const char *const per_names[PER_COUNT + 1] = {"minute", "hour", "day",      "week",
+                                              "month",  "year", "lifetime", NULL};
 
 /* A remembered period is its start and its length in seconds, in one word. */
 enum { LENGTH_BITS = 26, DAYS_FROM_MONDAY_TO_EPOCH = 3 };

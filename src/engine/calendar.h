@@ -7,7 +7,7 @@
 #include "base/clock.h"
 
 enum per { PER_MINUTE, PER_HOUR, PER_DAY, PER_WEEK, PER_MONTH, PER_YEAR, PER_LIFETIME, PER_COUNT };
-extern const char *const per_names[PER_COUNT];
+extern const char *const per_names[PER_COUNT + 1];
 
 struct period {
     int64_t start_ms;

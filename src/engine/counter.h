@@ -10,8 +10,9 @@ enum counter_kind { COUNTER_FREE, COUNTER_BUCKET, COUNTER_PERIOD, COUNTER_WINDOW
 struct counter {
     struct id id;
     uint32_t next;       /* In its shard's chain or free list. */
-    uint32_t table : 28; /* The number of its bounded table; 0 if none. */
+    uint32_t table : 27; /* The number of its bounded table; 0 if none. */
     uint32_t kind : 4;
+    uint32_t restored : 1; /* From the ledger, and not used since. */
     int64_t used;
     union {
         struct {

@@ -38,15 +38,17 @@ static uint64_t shards_of(const struct claim *claims, size_t count)
     return set;
 }
 
-/* A counter that is slightly ahead was turned by a thread that read the clock later, and the claim
- * follows it. One that is far ahead was stored under a clock that has since been put right. */
+/* A counter that is ahead was turned by a thread that read the clock later, and the claim follows
+ * it. But one that comes back far ahead was stored under a clock that has since been put right. */
 static void enter_period(struct counter *counter, struct period *period)
 {
+    bool restored = counter->restored;
+    counter->restored = false;
     if (counter->until_ms == period->end_ms)
         return;
-    int64_t length_ms = period->end_ms - period->start_ms;
     if (counter->until_ms > period->end_ms &&
-        counter->until_ms - period->end_ms <= MAX(2 * length_ms, DAY_MS)) {
+        (!restored || counter->until_ms - period->end_ms <=
+                          MAX(2 * (period->end_ms - period->start_ms), DAY_MS))) {
         period->end_ms = counter->until_ms;
         return;
     }
@@ -384,6 +386,7 @@ void counters_restore(struct counters *counters, const struct charge *sum)
     } else if (counter->until_ms == 0) {
         counter->until_ms = sum->until_ms;
         counter->used = sum->amount;
+        counter->restored = true;
     }
     shards_unlock(counters, shard_bit(sum->counter));
 }

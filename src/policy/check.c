@@ -1,0 +1,135 @@
+/* What an owner refers to must exist, and be its to use. */
+#include "policy/policy.h"
+#include "policy/reader.h"
+
+static bool check_reference(struct reader *reader, const struct policy *policy, const char *field,
+                            enum scope scope, struct reference reference)
+{
+    if (!id_is_set(reference.id) || policy_owner(policy, scope, reference.id))
+        return true;
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    struct map_walk walk = {0};
+    for (const struct owner *other;
+         reader->suggests_names && (other = map_next(&policy->owners[scope], &walk));) {
+        g_ptr_array_add(known, (char *)other->name.data);
+    }
+    g_ptr_array_add(known, NULL);
+    reader_enter(reader, field);
+    return reader_fail_unknown(reader, scope_names[scope], reference.name,
+                               (const char *const *)known->pdata);
+}
+
+static bool check_routes(struct reader *reader, const struct site *site, struct texts routes)
+{
+    for (size_t index = 0; index < routes.count; index++) {
+        if (site_route(site, routes.items[index]))
+            continue;
+        g_autofree const char **known = g_new0(const char *, site->route_count + 1);
+        for (size_t other = 0; other < site->route_count; other++)
+            known[other] = site->routes[other].owner.name.data;
+        reader_enter(reader, "routes");
+        return reader_fail_unknown(reader, "route", routes.items[index], known);
+    }
+    return true;
+}
+
+static bool check_unit(struct reader *reader, struct texts declared, const struct limit *limit)
+{
+    if (limit->unit != UNIT_CUSTOM || texts_include(declared, limit->unit_name))
+        return true;
+    g_autofree const char **known = g_new0(const char *, UNIT_CUSTOM + declared.count + 1);
+    memcpy(known, unit_names, UNIT_CUSTOM * sizeof *known);
+    for (size_t index = 0; index < declared.count; index++)
+        known[UNIT_CUSTOM + index] = declared.items[index].data;
+    reader_enter(reader, "unit");
+    reader_fail_unknown(reader, "unit", limit->unit_name, known);
+    g_strlcat(reader->problem->message, " (a unit of your own is declared under units)",
+              sizeof reader->problem->message);
+    return false;
+}
+
+static bool check_limits(struct reader *reader, const struct site *site, struct limits limits)
+{
+    for (size_t index = 0; index < limits.count; index++) {
+        const struct limit *limit = &limits.items[index];
+        size_t outer = reader_enter(reader, "limits");
+        reader_enter(reader, limit->name.data);
+        if (!check_routes(reader, site, limit->routes) ||
+            !check_unit(reader, site->settings.units, limit))
+            return false;
+        reader_leave(reader, outer);
+    }
+    return true;
+}
+
+/* What has no project is shared between all of them. */
+static bool is_usable(struct reference theirs, struct reference ours)
+{
+    return !id_is_set(theirs.id) || id_equal(theirs.id, ours.id);
+}
+
+static bool check_plan(struct reader *reader, const struct policy *policy, struct reference name,
+                       struct reference project)
+{
+    const struct plan *plan = (const struct plan *)policy_owner(policy, SCOPE_PLAN, name.id);
+    if (plan && !is_usable(plan->project, project))
+        return reader_fail_at(reader, "plan", "plan \"%s\" is only for tenants of project \"%s\"",
+                              name.name.data, plan->project.name.data);
+    return check_reference(reader, policy, "plan", SCOPE_PLAN, name);
+}
+
+static bool check_ancestors(struct reader *reader, const struct policy *policy,
+                            const struct tenant *tenant)
+{
+    const struct tenant *ancestor = policy_tenant(policy, tenant->parent.id);
+    if (ancestor && !is_usable(ancestor->project, tenant->project))
+        return reader_fail_at(reader, "parent",
+                              "\"%s\" is in project \"%s\", so its children must be too",
+                              ancestor->owner.name.data, ancestor->project.name.data);
+    for (size_t depth = 1; ancestor; depth++) {
+        if (id_equal(ancestor->owner.id, tenant->owner.id))
+            return reader_fail_at(reader, "parent",
+                                  "makes a cycle: a tenant cannot be its own ancestor");
+        if (depth > ANCESTORS_MAX)
+            return reader_fail_at(reader, "parent",
+                                  "a tenant can have at most %d ancestors, and no cycle among them",
+                                  ANCESTORS_MAX);
+        ancestor = policy_tenant(policy, ancestor->parent.id);
+    }
+    return check_reference(reader, policy, "parent", SCOPE_TENANT, tenant->parent);
+}
+
+static bool check_by_scope(struct reader *reader, const struct policy *policy,
+                           const struct owner *owner)
+{
+    if (owner->scope == SCOPE_GLOBAL)
+        return check_reference(reader, policy, "default_plan", SCOPE_PLAN,
+                               policy->site->settings.default_plan);
+    if (owner->scope == SCOPE_PLAN)
+        return check_reference(reader, policy, "project", SCOPE_PROJECT,
+                               ((const struct plan *)owner)->project);
+    if (owner->scope == SCOPE_TENANT) {
+        const struct tenant *tenant = (const struct tenant *)owner;
+        return check_reference(reader, policy, "project", SCOPE_PROJECT, tenant->project) &&
+               check_plan(reader, policy, owner->plan, tenant->project) &&
+               check_ancestors(reader, policy, tenant);
+    }
+    if (owner->scope != SCOPE_KEY)
+        return true;
+    const struct key *key = (const struct key *)owner;
+    const struct tenant *tenant = policy_tenant(policy, key->tenant);
+    if (!tenant)
+        return reader_fail(reader, "its tenant does not exist");
+    return check_plan(reader, policy, owner->plan, tenant->project) &&
+           check_routes(reader, policy->site, key->terms->routes);
+}
+
+enum status policy_check(const struct policy *policy, const struct owner *owner,
+                         struct problem *problem)
+{
+    struct reader reader = {.problem = problem, .suggests_names = owner->declared};
+    return check_by_scope(&reader, policy, owner) &&
+                   check_limits(&reader, policy->site, owner->limits)
+               ? OK
+               : problem->status;
+}

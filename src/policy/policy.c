@@ -1,0 +1,98 @@
+#include "policy/policy.h"
+
+struct policy *policy_draft(const struct policy *base)
+{
+    struct policy *draft = g_new0(struct policy, 1);
+    if (!base)
+        return draft;
+    draft->revision = base->revision + 1;
+    draft->site = base->site;
+    draft->site->references++;
+    for (size_t scope = 0; scope < NAMED_SCOPES; scope++)
+        map_copy(&draft->owners[scope], &base->owners[scope]);
+    map_copy(&draft->secrets, &base->secrets);
+    return draft;
+}
+
+void policy_free(struct policy *policy)
+{
+    for (size_t scope = 0; scope < NAMED_SCOPES; scope++)
+        map_clear(&policy->owners[scope]);
+    map_clear(&policy->secrets);
+    if (policy->site)
+        site_release(policy->site);
+    g_free(policy);
+}
+
+/* Returns how many it has. */
+static size_t secrets_of(const struct owner *owner, struct id secrets[2])
+{
+    if (owner->scope != SCOPE_KEY)
+        return 0;
+    const struct key *key = (const struct key *)owner;
+    secrets[0] = id_from_digest(&key->digest);
+    secrets[1] = id_from_digest(&key->terms->previous);
+    return key->terms->previous_until_ms ? 2 : 1;
+}
+
+void policy_remove(struct policy *draft, const struct owner *owner)
+{
+    struct id secrets[2];
+    for (size_t count = secrets_of(owner, secrets); count > 0; count--)
+        map_remove(&draft->secrets, secrets[count - 1]);
+    map_remove(&draft->owners[owner->scope], owner->id);
+}
+
+enum status policy_put(struct policy *draft, struct owner *owner, struct problem *problem)
+{
+    struct id secrets[2];
+    size_t count = secrets_of(owner, secrets);
+    for (size_t index = 0; index < count; index++) {
+        const struct owner *holder = map_find(&draft->secrets, secrets[index]);
+        if (holder && !id_equal(holder->id, owner->id)) {
+            owner_release(owner);
+            return problem_at(problem, ERROR_CONFLICT, "secret", "another key has this secret");
+        }
+    }
+    const struct owner *replaced = policy_owner(draft, owner->scope, owner->id);
+    if (replaced)
+        policy_remove(draft, replaced);
+    map_put(&draft->owners[owner->scope], owner->id, owner);
+    for (size_t index = 0; index < count; index++)
+        map_put(&draft->secrets, secrets[index], owner);
+    owner_release(owner);
+    return OK;
+}
+
+const struct key *policy_key_of(const struct policy *policy, struct slice secret, int64_t now_ms)
+{
+    struct digest digest = digest_of(secret);
+    const struct key *key = (const struct key *)map_find(&policy->secrets, id_from_digest(&digest));
+    if (!key || digest_equal(&key->digest, &digest))
+        return key;
+    return now_ms < key->terms->previous_until_ms && digest_equal(&key->terms->previous, &digest)
+               ? key
+               : NULL;
+}
+
+const struct owner *policy_plan_of(const struct policy *policy, const struct owner *owner)
+{
+    bool by_default = owner->scope == SCOPE_TENANT && !id_is_set(owner->plan.id);
+    return policy_owner(policy, SCOPE_PLAN,
+                        by_default ? policy->site->settings.default_plan.id : owner->plan.id);
+}
+
+void policy_descendants(const struct policy *policy, const struct tenant *tenant, GPtrArray *out)
+{
+    struct map_walk walk = {0};
+    for (const struct owner *owner; (owner = map_next(&policy->owners[SCOPE_TENANT], &walk));) {
+        const struct tenant *ancestor = (const struct tenant *)owner;
+        for (size_t depth = 0; ancestor && depth < ANCESTORS_MAX; depth++) {
+            if (id_equal(ancestor->parent.id, tenant->owner.id)) {
+                g_ptr_array_add(out, (void *)owner);
+                break;
+            }
+            ancestor = policy_tenant(policy, ancestor->parent.id);
+        }
+    }
+}

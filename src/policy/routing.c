@@ -1,0 +1,129 @@
+#include "policy/routing.h"
+
+#include "policy/path.h"
+
+/* Ignores case. The first star stands for one or more characters. */
+static bool wildcard_matches(struct slice pattern, struct slice text)
+{
+    struct slice after = pattern;
+    struct slice before = slice_cut(&after, '*');
+    if (before.length == pattern.length)
+        return slice_equal_folded(pattern, text);
+    return text.length >= pattern.length &&
+           slice_equal_folded(before, slice_take(text, before.length)) &&
+           slice_equal_folded(after, slice_skip(text, text.length - after.length));
+}
+
+static bool any_matches(struct texts patterns, struct slice text)
+{
+    for (size_t index = 0; index < patterns.count; index++) {
+        if (wildcard_matches(patterns.items[index], text))
+            return true;
+    }
+    return false;
+}
+
+bool origin_allowed(struct texts allowed, struct slice origin)
+{
+    return any_matches(allowed, origin);
+}
+
+static struct slice bare_host(struct slice host)
+{
+    struct slice rest = host;
+    if (slice_starts_with(host, SLICE("[")))
+        return slice_take(host, slice_cut(&rest, ']').length + 1);
+    host = slice_cut(&rest, ':');
+    host.length -= host.length && host.data[host.length - 1] == '.';
+    return host;
+}
+
+static bool method_matches(struct texts methods, struct slice method)
+{
+    /* Servers answer HEAD by running what they run for GET. */
+    return methods.count == 0 || texts_include(methods, method) ||
+           (slice_equal(method, SLICE("HEAD")) && texts_include(methods, SLICE("GET")));
+}
+
+static bool path_matches(const struct pattern *pattern, enum reading reading, struct slice path)
+{
+    struct slice rest = slice_skip(path, 1);
+    for (size_t index = 0; index < pattern->segment_count; index++) {
+        const struct segment *segment = &pattern->segments[index];
+        struct slice before = segment->before[reading];
+        struct slice after = segment->after[reading];
+        if (!slice_starts_with(rest, before))
+            return false;
+        rest = slice_skip(rest, before.length);
+        struct slice tail = slice_cut(&rest, '/');
+        if (segment->is_parameter
+                ? tail.length <= after.length ||
+                      !slice_equal(slice_skip(tail, tail.length - after.length), after)
+                : tail.length > 0)
+            return false;
+    }
+    return pattern->open_ended || rest.length == 0;
+}
+
+static const struct route *first_match(const struct site *site, const struct target *target,
+                                       enum reading reading, struct slice path)
+{
+    for (size_t index = 0; index < site->route_count; index++) {
+        const struct route *route = &site->routes[index];
+        if (path_matches(&route->pattern, reading, path) &&
+            method_matches(route->pattern.methods, target->method) &&
+            (route->hosts.count == 0 || any_matches(route->hosts, bare_host(target->host))))
+            return route;
+    }
+    return NULL;
+}
+
+static bool asks_as_much(const struct route *route, const struct route *other)
+{
+    return route->needs_key >= other->needs_key && route->enforce >= other->enforce &&
+           route->cost >= other->cost && route->price >= other->price;
+}
+
+static bool differs_only_in_case(struct slice strict, struct slice lenient)
+{
+    strict.length -= strict.length > lenient.length && strict.data[strict.length - 1] == '/';
+    return slice_equal_folded(strict, lenient);
+}
+
+/* We cannot know which reading the upstream takes. The route that is listed first, and so is the
+ * more particular, stands for both if that makes the call no cheaper. */
+static const struct route *reconcile(const struct route *strict, const struct route *lenient,
+                                     bool only_case)
+{
+    const struct route *first = MIN(strict, lenient);
+    const struct route *second = MAX(strict, lenient);
+    if (asks_as_much(first, second) && (only_case || second->pattern.open_ended) &&
+        (first == strict || first->upstream == second->upstream))
+        return first;
+    return second == strict && !first->needs_key && asks_as_much(second, first) ? second : NULL;
+}
+
+enum status site_match(const struct site *site, struct arena *arena, struct target *target,
+                       const struct route **route, struct problem *problem)
+{
+    struct slice lenient_path = {0};
+    if (!slice_starts_with(target->path, SLICE("/")))
+        return problem_set(problem, ERROR_NOT_FOUND, "no route matches this request");
+    if (path_normalise(arena, target->path, &target->path, problem) != OK ||
+        path_lenient(arena, target->path, &lenient_path, problem) != OK)
+        return problem->status;
+    const struct route *strict = first_match(site, target, READING_STRICT, target->path);
+    const struct route *lenient = strict;
+    if (site->has_lenient_routes || lenient_path.data != target->path.data)
+        lenient = first_match(site, target, READING_LENIENT, lenient_path);
+
+    if (strict && lenient && strict != lenient) {
+        *route = reconcile(strict, lenient, differs_only_in_case(target->path, lenient_path));
+        return *route ? OK
+                      : problem_set(problem, ERROR_INVALID,
+                                    "this spelling of the path could mean either of two routes");
+    }
+    /* A route without keys is open only under its own spelling. */
+    *route = strict ? strict : lenient && lenient->needs_key ? lenient : NULL;
+    return *route ? OK : problem_set(problem, ERROR_NOT_FOUND, "no route matches this request");
+}

@@ -1,0 +1,29 @@
+/* schema.h: the shapes that the file and the API share, and those of the file alone.
+ * These check each object by itself; policy_check looks at what it refers to. */
+#pragma once
+
+#include "policy/reader.h"
+#include "policy/site.h"
+
+read_function read_limits;    /* struct limits */
+read_function read_anonymous; /* struct owner, from {limits}. */
+
+/* Reads `timezone` and `anchor` out of an owner's object. */
+bool read_schedule(struct reader *reader, json_t *object, struct owner *owner);
+
+#define SCHEDULE_FIELDS ELSEWHERE("timezone"), ELSEWHERE("anchor")
+
+/* A project, plan or tenant, with one reference; NULL if it is refused. A tenant's `keys` are left
+ * to the caller. The reader's arena is not used. */
+struct owner *read_owner(struct reader *reader, enum scope scope, struct slice name, json_t *value);
+
+/* Likewise. It needs `secret` or `sha256`. */
+struct key *read_key(struct reader *reader, struct id tenant, struct slice name, json_t *value);
+
+read_function read_upstreams; /* struct site */
+read_function read_routes;    /* struct site, once it has its upstreams. */
+read_function read_reply;     /* const struct reply * */
+read_function read_price;     /* int64_t, for one call. */
+
+/* The whole file but for its projects, plans and tenants. NULL if it is refused. */
+struct site *read_site(struct reader *reader, json_t *document);

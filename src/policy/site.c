@@ -1,0 +1,26 @@
+#include "policy/site.h"
+
+const struct route *site_route(const struct site *site, struct slice name)
+{
+    return g_hash_table_lookup(site->routes_by_name, &name);
+}
+
+const struct upstream *site_upstream(const struct site *site, struct slice name)
+{
+    for (size_t index = 0; index < site->upstream_count; index++) {
+        if (slice_equal(site->upstreams[index].owner.name, name))
+            return &site->upstreams[index];
+    }
+    return NULL;
+}
+
+void site_release(struct site *site)
+{
+    if (--site->references > 0)
+        return;
+    if (site->on_free)
+        site->on_free(site);
+    g_hash_table_unref(site->routes_by_name);
+    arena_free(&site->arena);
+    g_free(site);
+}

@@ -1,0 +1,149 @@
+/* site.h: the part of a policy that lives in the file alone: settings, upstreams and routes.
+ * Every slice here is terminated, and lives as long as the site. */
+#pragma once
+
+#include "base/log.h"
+#include "engine/counters.h"
+#include "policy/owner.h"
+
+struct pair {
+    struct slice name;
+    struct slice value;
+};
+
+struct pairs {
+    const struct pair *items;
+    size_t count;
+};
+
+struct endpoint {
+    struct slice host;
+    uint16_t port;
+    bool secure;
+};
+
+/* An answer that Stint gives by itself. */
+struct reply {
+    int64_t status;
+    struct pairs headers;
+    struct slice type;
+    struct slice body;
+};
+
+struct upstream {
+    struct owner owner;
+    const struct endpoint *endpoints;
+    size_t endpoint_count;
+    struct slice base_path;    /* With no closing slash. */
+    const struct reply *reply; /* In place of endpoints. */
+    struct pairs headers;      /* Credentials, like `query`. */
+    struct pairs query;
+    int64_t price;
+    bool forward_key;
+    bool preserve_host;
+    struct slice ca_file;
+    struct upstream_timeouts {
+        int64_t connect_ms;
+        int64_t answer_ms;
+        int64_t silence_ms;
+        int64_t keepalive_ms;
+    } timeouts;
+    struct origin *origin; /* The proxy's, set before the site is published. */
+};
+
+static inline bool upstream_has_credentials(const struct upstream *upstream)
+{
+    return upstream->headers.count > 0 || upstream->query.count > 0;
+}
+
+/* A path is read in two ways: as the standard has it, and as the most lenient servers do. */
+enum reading { READING_STRICT, READING_LENIENT, READING_COUNT };
+
+/* One segment of a route's path: `before`, then for a parameter anything, then `after`. */
+struct segment {
+    struct slice before[READING_COUNT];
+    struct slice after[READING_COUNT];
+    bool is_parameter;
+};
+
+struct pattern {
+    struct texts methods; /* Empty means all. */
+    const struct segment *segments;
+    size_t segment_count;
+    bool open_ended; /* It ends in a star. */
+};
+
+struct route {
+    struct owner owner;
+    struct owner anonymous; /* Limits for calls that have no tenant. */
+    struct pattern pattern;
+    struct texts hosts; /* Empty means all. */
+    struct slice strip;
+    struct slice upstream_name;
+    const struct upstream *upstream;
+    int64_t cost;
+    int64_t price; /* Its own, or else its upstream's. */
+    bool needs_key;
+    bool enforce;
+    struct route_tally *tally; /* The meter's, set before the site is published. */
+};
+
+enum dialect { DIALECT_6, DIALECT_7, DIALECT_8, DIALECT_12, DIALECT_NONE };
+
+struct settings {
+    struct texts listen;
+    struct slice control;
+    struct slice data_dir;
+    struct slice admin_token;
+    int64_t workers; /* 0 is one for each core. */
+    struct address_ranges trusted_proxies;
+    struct texts resolvers;
+    int64_t ipv6_prefix;
+    int64_t max_retry_after_ms;
+    int64_t hold_wait_ms;
+    enum dialect dialect;
+    struct texts units;
+    struct reference default_plan;
+    struct caller_timeouts {
+        int64_t head_ms;
+        int64_t body_ms;
+        int64_t send_ms;
+        int64_t idle_ms;
+        int64_t drain_ms;
+    } timeouts;
+    struct cors {
+        struct texts origins; /* Empty if Stint leaves CORS to the upstream. */
+        bool credentials;
+        int64_t max_age_ms;
+    } cors;
+    struct ledger_settings {
+        int64_t keep_ms;
+        int64_t max_bytes;
+    } ledger;
+    struct counter_bounds counters;
+    struct log_settings {
+        enum log_level level;
+        bool calls;
+    } log;
+};
+
+struct site {
+    struct settings settings;
+    struct owner global;
+    struct owner anonymous;
+    struct upstream *upstreams;
+    size_t upstream_count;
+    struct route *routes;
+    size_t route_count;
+    GHashTable *routes_by_name;
+    bool has_lenient_routes; /* Some route's path differs between the two readings. */
+    void (*on_free)(struct site *site);
+    uint32_t references; /* Counted by whoever holds the policy's write lock. */
+    struct arena arena;
+};
+
+/* NULL if there is none. */
+const struct route *site_route(const struct site *site, struct slice name);
+const struct upstream *site_upstream(const struct site *site, struct slice name);
+
+void site_release(struct site *site);
