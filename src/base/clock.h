@@ -23,6 +23,11 @@ static inline int64_t seconds_rounded_up(int64_t time_ms)
     return time_ms / SECOND_MS + (time_ms % SECOND_MS > 0);
 }
 
+static inline int64_t whole_second_up(int64_t time_ms)
+{
+    return time_ms > NEVER_MS - SECOND_MS ? NEVER_MS : seconds_rounded_up(time_ms) * SECOND_MS;
+}
+
 /* RFC 3339, or a date alone for its first instant. A time with no offset is read in `zone`;
  * NULL is UTC. */
 bool time_parse(const char *text, GTimeZone *zone, int64_t *time_ms);

@@ -64,7 +64,7 @@ struct limit {
     int64_t max_waiting;
 };
 
-enum { LIMITS_MAX = 24 };
+enum { LIMITS_MAX = 24, CUSTOM_UNITS_MAX = 32 };
 
 struct limits {
     const struct limit *items;

@@ -11,6 +11,7 @@ struct policy *policy_draft(const struct policy *base)
     for (size_t scope = 0; scope < NAMED_SCOPES; scope++)
         map_copy(&draft->owners[scope], &base->owners[scope]);
     map_copy(&draft->secrets, &base->secrets);
+    map_copy(&draft->children, &base->children);
     return draft;
 }
 
@@ -19,6 +20,7 @@ void policy_free(struct policy *policy)
     for (size_t scope = 0; scope < NAMED_SCOPES; scope++)
         map_clear(&policy->owners[scope]);
     map_clear(&policy->secrets);
+    map_clear(&policy->children);
     if (policy->site)
         site_release(policy->site);
     g_free(policy);
@@ -35,11 +37,20 @@ static size_t secrets_of(const struct owner *owner, struct id secrets[2])
     return key->terms->previous_until_ms ? 2 : 1;
 }
 
+/* Unset for all but a tenant with a parent. */
+static struct id child_id(const struct owner *owner)
+{
+    if (owner->scope != SCOPE_TENANT || !id_is_set(((const struct tenant *)owner)->parent.id))
+        return (struct id){0};
+    return (struct id){((const struct tenant *)owner)->parent.id.high, owner->id.low};
+}
+
 void policy_remove(struct policy *draft, const struct owner *owner)
 {
     struct id secrets[2];
     for (size_t count = secrets_of(owner, secrets); count > 0; count--)
         map_remove(&draft->secrets, secrets[count - 1]);
+    map_remove(&draft->children, child_id(owner));
     map_remove(&draft->owners[owner->scope], owner->id);
 }
 
@@ -60,6 +71,8 @@ enum status policy_put(struct policy *draft, struct owner *owner, struct problem
     map_put(&draft->owners[owner->scope], owner->id, owner);
     for (size_t index = 0; index < count; index++)
         map_put(&draft->secrets, secrets[index], owner);
+    if (id_is_set(child_id(owner)))
+        map_put(&draft->children, child_id(owner), owner);
     owner_release(owner);
     return OK;
 }
@@ -84,15 +97,14 @@ const struct owner *policy_plan_of(const struct policy *policy, const struct own
 
 void policy_descendants(const struct policy *policy, const struct tenant *tenant, GPtrArray *out)
 {
-    struct map_walk walk = {0};
-    for (const struct owner *owner; (owner = map_next(&policy->owners[SCOPE_TENANT], &walk));) {
-        const struct tenant *ancestor = (const struct tenant *)owner;
-        for (size_t depth = 0; ancestor && depth < ANCESTORS_MAX; depth++) {
-            if (id_equal(ancestor->parent.id, tenant->owner.id)) {
-                g_ptr_array_add(out, (void *)owner);
-                break;
-            }
-            ancestor = policy_tenant(policy, ancestor->parent.id);
+    guint next = out->len;
+    for (const struct owner *parent = &tenant->owner; parent;
+         parent = next < out->len ? out->pdata[next++] : NULL) {
+        struct map_walk walk = map_walk_under(parent->id);
+        for (const struct owner *child; (child = map_next(&policy->children, &walk));) {
+            /* A draft that has not been checked yet may hold a cycle. */
+            if (child != &tenant->owner)
+                g_ptr_array_add(out, (void *)child);
         }
     }
 }

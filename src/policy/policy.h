@@ -12,6 +12,7 @@ struct policy {
     struct site *site;
     struct map owners[NAMED_SCOPES];
     struct map secrets; /* Keys again, by the digests of their secrets. */
+    struct map children; /* Tenants again, under their parents. */
     _Atomic uint32_t readers;
 };
 
@@ -49,7 +50,7 @@ const struct key *policy_key_of(const struct policy *policy, struct slice secret
  * its own calls, though not for those of its descendants. */
 const struct owner *policy_plan_of(const struct policy *policy, const struct owner *owner);
 
-/* Appends the tenant's descendants to `out`. Looks at every tenant. */
+/* Appends the tenant's descendants to `out`, parents before their children. */
 void policy_descendants(const struct policy *policy, const struct tenant *tenant, GPtrArray *out);
 
 /* Checks what the owner refers to. The problem's field is relative to the owner's object. */

@@ -1,6 +1,6 @@
 #include "policy/schema.h"
 
-enum { TOKEN_MIN_BYTES = 8, WORKERS_MAX = 256, CUSTOM_UNITS_MAX = 32 };
+enum { TOKEN_MIN_BYTES = 8, WORKERS_MAX = 256 };
 
 static bool read_listener(struct reader *reader, json_t *value, const struct field *field,
                           void *target)
@@ -47,7 +47,7 @@ static bool read_custom_unit(struct reader *reader, json_t *value, const struct 
                                         "unknown",
                                         "bytes_in",
                                         "bytes_out",
-                                        "overage",
+                                        "overage", "excess",
                                         "error_rate",
                                         "latency_ms",
                                         "adjustments",

@@ -81,14 +81,17 @@ size_t resolve_owner(const struct policy *policy, const struct owner *owner,
     return resolving.count;
 }
 
+struct id schedule_id(const struct schedule *schedule, const struct rule *rule)
+{
+    if (rule->form != FORM_QUOTA || rule->per == PER_MINUTE || rule->per == PER_LIFETIME)
+        return (struct id){0};
+    return rule->per >= PER_MONTH ? schedule->anchor_id : schedule->zone_id;
+}
+
 struct id binding_id(const struct binding *binding)
 {
-    const struct rule *rule = &binding->limit->rule;
     struct id id = id_pair(binding->owner->id, binding->limit->id);
-    if (rule->form != FORM_QUOTA || rule->per == PER_MINUTE || rule->per == PER_LIFETIME)
-        return id;
-    struct id periods =
-        rule->per >= PER_MONTH ? binding->schedule->anchor_id : binding->schedule->zone_id;
+    struct id periods = schedule_id(binding->schedule, &binding->limit->rule);
     return id_is_set(periods) ? id_pair(id, periods) : id;
 }
 
@@ -216,4 +219,14 @@ enum status facts_check(const struct policy *policy, const struct facts *facts, 
         tenant = policy_tenant(policy, tenant->parent.id);
     }
     return OK;
+}
+
+struct slice facts_plan(const struct policy *policy, const struct facts *facts)
+{
+    if (facts->key && facts->key->owner.plan.name.length)
+        return facts->key->owner.plan.name;
+    if (!facts->tenant)
+        return (struct slice){0};
+    struct slice plan = facts->tenant->owner.plan.name;
+    return plan.length ? plan : policy->site->settings.default_plan.name;
 }

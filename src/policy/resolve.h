@@ -36,6 +36,9 @@ size_t resolve_call(const struct policy *policy, const struct facts *facts,
 size_t resolve_owner(const struct policy *policy, const struct owner *owner,
                      struct binding out[OWNER_BINDINGS_MAX]);
 
+/* Names as much of a schedule as the rule's periods depend on. */
+struct id schedule_id(const struct schedule *schedule, const struct rule *rule);
+
 /* Names the owner, the limit, its shape and the periods that it runs by. */
 struct id binding_id(const struct binding *binding);
 
@@ -53,3 +56,6 @@ MUST_USE enum status facts_move(struct facts *facts, const struct policy *policy
 /* Refuses a key that has expired or is revoked or restricted, and a suspended tenant. */
 MUST_USE enum status facts_check(const struct policy *policy, const struct facts *facts,
                                  int64_t now_ms, struct problem *problem);
+
+/* The name of the key's plan, or else of the tenant's, or else of the default one; may be empty. */
+struct slice facts_plan(const struct policy *policy, const struct facts *facts);

@@ -1,0 +1,204 @@
+/* Admission: allow, refuse, or wait in line. */
+#include "base/amount.h"
+#include "meter/booking.h"
+#include "meter/claims.h"
+#include "meter/meter_private.h"
+#include "meter/tally.h"
+#include "meter/waiting.h"
+
+enum { OPENING_PATIENCE_MS = 30000 };
+
+void meter_refuse(struct meter *meter, struct call *call, enum status refusal, const char *detail)
+{
+    call->refusal = refusal;
+    call->detail = detail ? arena_copy(call->arena, slice_of(detail)).data : NULL;
+    tally_refusal(meter->tallies, call);
+    /* A stranger's bad key or wrong path is nobody's usage. */
+    if (!call->facts.tenant && !call->blocker)
+        return;
+    struct event event = {0};
+    meter_label(&event, call->policy, &call->facts, meter_now(meter).time_ms);
+    ledger_count_refusal(meter->ledger, event.labels, event.time_ms, event.bucket_ms);
+}
+
+static enum admission refuse(struct meter *meter, struct call *call, enum status refusal,
+                             const char *detail)
+{
+    meter_refuse(meter, call, refusal, detail);
+    return ADMISSION_REFUSED;
+}
+
+static enum admission refuse_for(struct meter *meter, struct call *call, const struct claim *claim,
+                                 int64_t retry_after_ms)
+{
+    static const enum status by_form[] = {
+        [FORM_RATE] = ERROR_RATE_LIMITED,
+        [FORM_QUOTA] = ERROR_QUOTA_EXCEEDED,
+        [FORM_WINDOW] = ERROR_QUOTA_EXCEEDED,
+        [FORM_CONCURRENT] = ERROR_TOO_MANY_CONCURRENT,
+    };
+    call->blocker = claim;
+    call->retry_after_ms = retry_after_ms;
+    bool is_held = claim->fit != FIT_NO && rule_is_quota(claim->rule);
+    return refuse(meter, call, is_held ? ERROR_QUOTA_HELD : by_form[claim->rule->form], NULL);
+}
+
+static int64_t waited_ms(const struct call *call)
+{
+    return (call->admitted.steady_us - call->arrived.steady_us) / 1000;
+}
+
+/* How much longer the call will wait for this claim. */
+static int64_t patience_ms(const struct call *call, const struct claim *claim)
+{
+    const struct limit *limit = call_binding(call, claim)->limit;
+    if (limit->excess == EXCESS_WAIT)
+        return limit->max_wait_ms - waited_ms(call);
+    return claim->fit == FIT_NO ? 0 : call->policy->site->settings.hold_wait_ms - waited_ms(call);
+}
+
+/* The claim with the longest wait, and of those that cannot be waited for if there are any. */
+static const struct claim *worst_claim(const struct call *call)
+{
+    const struct claim *worst = NULL;
+    bool worst_is_final = false;
+    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count; claim++) {
+        if (claim->fit == FIT_YES)
+            continue;
+        bool is_final = claim->wait_ms >= patience_ms(call, claim);
+        int order = worst ? is_final - worst_is_final : 1;
+        order = order ? order : (int)claim->fit - (int)worst->fit;
+        if (order > 0 || (order == 0 && claim->wait_ms > worst->wait_ms)) {
+            worst = claim;
+            worst_is_final = is_final;
+        }
+    }
+    return worst;
+}
+
+/* The first claim that others already wait for. A newcomer goes behind them. */
+static const struct claim *claim_with_line(struct meter *meter, const struct call *call)
+{
+    if (call->waiter || call->unidentified || waiting_count(meter->waiting) == 0)
+        return NULL;
+    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count; claim++) {
+        if (claim->allowance < INT64_MAX && waiting_look(meter->waiting, claim->counter).calls)
+            return claim;
+    }
+    return NULL;
+}
+
+static enum admission wait_or_refuse(struct meter *meter, struct call *call,
+                                     const struct claim *claim)
+{
+    const struct limit *limit = call_binding(call, claim)->limit;
+    int64_t wait_ms = claim->wait_ms;
+    bool has_room = !call->unidentified;
+    if (!call->waiter && limit->excess == EXCESS_WAIT) {
+        struct line_size ahead = waiting_look(meter->waiting, claim->counter);
+        has_room = has_room && ahead.calls < limit->max_waiting;
+        if (limit->rule.form == FORM_RATE && limit->rule.amount > 0) {
+            __int128 drain_ms = (__int128)ahead.amount * limit->rule.span_ms / limit->rule.amount;
+            wait_ms = amount_add(wait_ms, (int64_t)MIN(drain_ms, NEVER_MS));
+        }
+    }
+    int64_t patience = patience_ms(call, claim);
+    if (!has_room || wait_ms >= patience)
+        return refuse_for(meter, call, claim, wait_ms);
+    waiting_join(meter->waiting, call,
+                 (struct wait){claim->counter, claim->amount, claim->wait_ms, patience});
+    return ADMISSION_PENDING;
+}
+
+static bool meets_unopened_quota(struct meter *meter, const struct call *call)
+{
+    if (call->policy->revision <= meter->opened_revision)
+        return false;
+    for (size_t index = 0; index < call->claim_count; index++) {
+        if (call->claims[index].rule->form == FORM_QUOTA)
+            return true;
+    }
+    return false;
+}
+
+static enum admission wait_for_opening(struct meter *meter, struct call *call)
+{
+    int64_t patience = OPENING_PATIENCE_MS - waited_ms(call);
+    if (patience <= 0)
+        return refuse(meter, call, ERROR_UNAVAILABLE, "a new quota is still being set up");
+    waiting_join(meter->waiting, call, (struct wait){.line = OPENING_LINE, .patience_ms = patience});
+    return ADMISSION_PENDING;
+}
+
+static enum admission hold(struct meter *meter, struct call *call)
+{
+    if (call->unidentified || booking_hold(meter, call) == OK)
+        return ADMISSION_ALLOWED;
+    for (size_t index = 0; index < call->claim_count; index++)
+        counters_undo(meter->counters, &call->claims[index], call->admitted);
+    call->retry_after_ms = SECOND_MS;
+    return refuse(meter, call, ERROR_UNAVAILABLE, "usage cannot be recorded at the moment");
+}
+
+static enum admission attempt(struct meter *meter, struct call *call)
+{
+    struct moment now = call->admitted;
+    struct problem problem;
+    if (facts_check(call->policy, &call->facts, now.time_ms, &problem) != OK)
+        return refuse(meter, call, problem.status, problem.message);
+    claims_build(call, now.time_ms);
+    if (meets_unopened_quota(meter, call)) {
+        call->claim_count = 0;
+        return wait_for_opening(meter, call);
+    }
+    const struct claim *lined = claim_with_line(meter, call);
+    if (!lined && counters_take(meter->counters, call->claims, call->claim_count, now))
+        return hold(meter, call);
+    if (lined && counters_peek(meter->counters, call->claims, call->claim_count, now))
+        return wait_or_refuse(meter, call, lined);
+    return wait_or_refuse(meter, call, worst_claim(call));
+}
+
+enum admission meter_admit(struct meter *meter, struct call *call)
+{
+    call->arrived = call->admitted = meter_now(meter);
+    return attempt(meter, call);
+}
+
+/* A limit that was added or raised, or a key that was revoked, also reaches the calls that wait. */
+static enum status follow_policy(struct meter *meter, struct call *call, struct problem *problem)
+{
+    if (source_is_current(meter->source, call->policy))
+        return OK;
+    struct lease *lease = source_lease(meter->source, worker_index(call->worker));
+    enum status status = facts_move(&call->facts, lease->policy, problem);
+    call->claim_count = 0;
+    if (status != OK) {
+        lease_drop(lease);
+        return status;
+    }
+    g_clear_pointer(&call->later_policy, lease_drop);
+    call->later_policy = lease;
+    call->policy = lease->policy;
+    return OK;
+}
+
+void meter_retry(struct meter *meter, struct call *call)
+{
+    struct problem problem;
+    call->admitted = meter_now(meter);
+    enum admission admission = follow_policy(meter, call, &problem) == OK
+                                   ? attempt(meter, call)
+                                   : refuse(meter, call, problem.status, problem.message);
+    if (admission == ADMISSION_PENDING)
+        return;
+    waiting_leave(meter->waiting, call);
+    call->on_decided(call, admission);
+}
+
+void meter_end(struct meter *meter, struct call *call)
+{
+    REQUIRE(call->hold == 0);
+    waiting_leave(meter->waiting, call);
+    g_clear_pointer(&call->later_policy, lease_drop);
+}

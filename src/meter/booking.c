@@ -1,0 +1,43 @@
+#include "meter/booking.h"
+
+#include "meter/charging.h"
+#include "meter/meter_private.h"
+
+_Static_assert(2 * BINDINGS_MAX <= EVENT_CHARGES_MAX, "each claim may charge a counter and a mark");
+_Static_assert(BINDINGS_MAX + CUSTOM_UNITS_MAX <= EVENT_NAMED_MAX, "each claim may have overage");
+
+static void describe(struct event *event, const struct call *call,
+                     const struct settlement *settlement)
+{
+    meter_label(event, call->policy, &call->facts, call->admitted.time_ms);
+    charging_describe(event, call, settlement);
+    struct charge *charges = arena_allocate(call->arena, 2 * call->claim_count * sizeof *charges);
+    event->charges = charges;
+    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count; claim++) {
+        if (!rule_is_quota(claim->rule))
+            continue;
+        int64_t total = charging_total(call, claim, settlement);
+        if (total)
+            charges[event->charge_count++] = claim_charge(claim, total);
+        if (claim->marked)
+            charges[event->charge_count++] = claim_mark_charge(claim);
+    }
+}
+
+enum status booking_hold(struct meter *meter, struct call *call)
+{
+    struct event event = {.kind = EVENT_HOLD};
+    describe(&event, call, &(struct settlement){.outcome = OUTCOME_LOST});
+    enum status status = ledger_append(meter->ledger, &event);
+    call->hold = status == OK ? event.sequence : 0;
+    return status;
+}
+
+enum status booking_settle(struct meter *meter, struct call *call,
+                           const struct settlement *settlement, int64_t latency_us)
+{
+    struct event event = {.kind = EVENT_CALL, .hold = call->hold, .latency_us = latency_us};
+    describe(&event, call, settlement);
+    call->hold = 0;
+    return ledger_append(meter->ledger, &event);
+}

@@ -1,0 +1,63 @@
+/* call.h: one call as the meter sees it, whichever door it came by.
+ * Threads: its own worker's. */
+#pragma once
+
+#include "engine/timeline.h"
+#include "ledger/event.h"
+#include "net/worker.h"
+#include "policy/resolve.h"
+#include "policy/source.h"
+
+/* What a call uses, apart from being one request. */
+struct spending {
+    int64_t credits;
+    int64_t bytes_in;
+    int64_t bytes_out;
+    int64_t input_tokens; /* All input, of which the next two are parts. */
+    int64_t cached_input_tokens;
+    int64_t cache_write_tokens;
+    int64_t output_tokens;
+    int64_t usd;
+    int64_t upstream_ms;
+    const struct named_amount *custom;
+    size_t custom_count;
+};
+
+#define UNIT_BIT(unit) (1U << (unit))
+
+enum admission { ADMISSION_ALLOWED, ADMISSION_REFUSED, ADMISSION_PENDING };
+
+struct call {
+    /* The door zeroes the call and sets these. The arena and the policy outlive it. */
+    struct arena *arena;
+    struct worker *worker;
+    const struct policy *policy;
+    struct facts facts;
+    struct spending expected; /* The worst case that can be bounded. */
+    unsigned units;           /* A bit for each unit that the call can spend. */
+    bool unidentified;        /* Its key was bad, so it only counts against address rates. */
+    void (*on_decided)(struct call *call, enum admission admission);
+
+    /* The meter sets these. While a call waits, its policy and facts may move to a later policy. */
+    struct binding *bindings;
+    struct claim *claims;
+    size_t claim_count;
+    size_t claim_room;
+    struct moment arrived;
+    struct moment admitted;
+    uint64_t hold; /* The sequence of its hold in the ledger, until it is settled. */
+    enum outcome outcome;
+
+    enum status refusal;
+    const char *detail;          /* Of the refusal; may be NULL. */
+    const struct claim *blocker; /* The claim that was refused; NULL if no limit was the cause. */
+    int64_t retry_after_ms;
+
+    struct waiter *waiter;
+    struct lease *later_policy;
+};
+
+static inline const struct binding *call_binding(const struct call *call, const struct claim *claim)
+{
+    return &call->bindings[claim - call->claims];
+}

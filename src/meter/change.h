@@ -1,0 +1,24 @@
+/* change.h: puts a new policy in force. Quotas that it adds or reshapes start from what the ledger
+ * shows of their period, exactly, while calls go on.
+ * Threads: blocks. The caller holds the source's write lock. */
+#pragma once
+
+#include "meter/meter.h"
+#include "policy/roster.h"
+
+struct change {
+    struct policy *draft;
+    /* Of the same part of the policy: all that the file declares, or the owners being written. */
+    const struct roster *before;
+    const struct roster *after;
+    /* Makes the change durable, once nothing else can fail. May be NULL. */
+    enum status (*save)(void *context, struct problem *problem);
+    void *context;
+};
+
+/* Takes the draft, and frees it on failure. */
+MUST_USE enum status meter_apply(struct meter *meter, const struct change *change,
+                                 struct problem *problem);
+
+/* Readies a site that has just been read, before the first draft that has it is applied. */
+void meter_adopt_site(struct meter *meter, struct site *site);

@@ -1,0 +1,52 @@
+#include "meter/claims.h"
+
+#include "meter/charging.h"
+
+static bool is_enforced(const struct call *call)
+{
+    return !call->facts.route || call->facts.route->enforce;
+}
+
+static bool applies(const struct call *call, const struct limit *limit)
+{
+    if (call->unidentified)
+        return limit->rule.form == FORM_RATE && limit->unit == UNIT_REQUESTS &&
+               (limit->each & EACH_IP);
+    /* A route that is not enforced still uses up quotas, but must not take the rate or the slots
+     * of the routes that are. */
+    if (!is_enforced(call) && !rule_is_quota(&limit->rule))
+        return false;
+    return call->units & UNIT_BIT(limit->unit);
+}
+
+static void size_claim(const struct call *call, const struct limit *limit, struct claim *claim)
+{
+    /* What cannot be bounded beforehand needs at least something to be left. */
+    claim->amount = MAX(charging_amount(limit, &call->expected), 1);
+    /* There it is also only an estimate, and a rate goes into debt for the rest. */
+    if (limit->rule.form == FORM_RATE && !charging_is_fixed(limit))
+        claim->amount = MIN(claim->amount, MAX(limit->rule.burst, 1));
+    if (!is_enforced(call))
+        claim->allowance = INT64_MAX;
+}
+
+void claims_build(struct call *call, int64_t now_ms)
+{
+    struct binding found[BINDINGS_MAX];
+    size_t found_count = resolve_call(call->policy, &call->facts, found);
+    /* A waiting call comes here again and again, and must not grow its arena each time. */
+    if (found_count > call->claim_room) {
+        call->bindings = arena_allocate(call->arena, found_count * sizeof *call->bindings);
+        call->claims = arena_allocate(call->arena, found_count * sizeof *call->claims);
+        call->claim_room = found_count;
+    }
+    call->claim_count = 0;
+    for (const struct binding *binding = found; binding < found + found_count; binding++) {
+        if (!applies(call, binding->limit))
+            continue;
+        struct claim *claim = &call->claims[call->claim_count];
+        call->bindings[call->claim_count++] = *binding;
+        binding_claim(call->policy, binding, &call->facts, now_ms, claim);
+        size_claim(call, binding->limit, claim);
+    }
+}

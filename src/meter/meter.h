@@ -1,0 +1,51 @@
+/* meter.h: admit and settle, for every door.
+ * Lifetime: meter_admit, then meter_settle if the call was allowed, and always meter_end.
+ * Threads:  a call's functions run on its worker, and never wait for the disk. */
+#pragma once
+
+#include "ledger/ledger.h"
+#include "meter/call.h"
+
+struct meter;
+
+/* Blocks. Starts the counters from the ledger. The ledger and the source outlive the meter. */
+MUST_USE enum status meter_open(struct ledger *ledger, struct source *source, size_t worker_count,
+                                struct meter **out, struct problem *problem);
+void meter_free(struct meter *meter);
+
+struct ledger *meter_ledger(const struct meter *meter);
+struct source *meter_source(const struct meter *meter);
+
+/* From any thread. */
+struct moment meter_now(struct meter *meter);
+
+/* Housekeeping, a few times a second, from one thread that is not a worker. */
+void meter_tidy(struct meter *meter);
+
+/* Takes all of the call's limits or none, and journals the hold. After ADMISSION_PENDING the
+ * decision comes to on_decided, unless meter_end comes first. */
+MUST_USE enum admission meter_admit(struct meter *meter, struct call *call);
+
+/* For a call that the door itself turns away: sets its refusal and counts it. */
+void meter_refuse(struct meter *meter, struct call *call, enum status refusal, const char *detail);
+
+/* The answer has begun, so this much is known before the settlement. What is now certain stops
+ * being a mere hold, and the calls that wait for it learn their fate. */
+void meter_foresee(struct meter *meter, struct call *call, enum outcome outcome);
+
+struct settlement {
+    enum outcome outcome;
+    int status; /* What the caller was answered; 0 if nothing. */
+    struct spending spent;
+    bool estimated;
+};
+
+/* Charges by the outcome, and journals that. Comes before the end of the answer is sent; if it
+ * returns false the ledger has failed, and the answer must not be completed. */
+bool meter_settle(struct meter *meter, struct call *call, const struct settlement *settlement);
+
+/* Gives up a pending call, and lets go of a finished one. */
+void meter_end(struct meter *meter, struct call *call);
+
+/* The id under which an admitted call is found in the ledger. */
+struct slice meter_call_id(const struct meter *meter, const struct call *call);

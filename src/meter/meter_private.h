@@ -1,0 +1,27 @@
+/* meter_private.h: what the meter's own files share. */
+#pragma once
+
+#include "engine/counters.h"
+#include "meter/meter.h"
+
+struct meter {
+    struct ledger *ledger;
+    struct source *source;
+    struct counters *counters;
+    struct waiting *waiting;
+    struct tallies *tallies;
+    struct timeline timeline;
+    char call_prefix[sizeof "0123456789abcdef-"];
+    /* Quotas of a later policy than this are still being started from earlier usage. */
+    _Atomic uint64_t opened_revision;
+    _Atomic int64_t clock_warned_ns;
+};
+
+/* The line in which calls wait for that. */
+#define OPENING_LINE ((struct id){0, 1})
+
+/* Decides a waiting call again, and tells its door if that ends the wait. */
+void meter_retry(struct meter *meter, struct call *call);
+
+/* Fills in when the event happened and whose it is. */
+void meter_label(struct event *event, const struct policy *policy, const struct facts *facts, int64_t time_ms);

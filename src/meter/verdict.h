@@ -1,0 +1,21 @@
+/* verdict.h: a decision as the caller is told it, in headers and in a refusal's body.
+ * Figures are shown only for counters that are the caller's own. All text is in the call's arena. */
+#pragma once
+
+#include "meter/call.h"
+#include "net/message.h"
+
+/* Adds the limit headers, and Retry-After to a refusal that has a wait. */
+void verdict_add_headers(const struct call *call, struct headers *headers);
+
+/* Whether verdict_add_headers may write a header of this name. */
+bool verdict_owns_header(struct slice name);
+
+/* Whole seconds, at least 1 and at most the setting. */
+int64_t verdict_retry_after(const struct call *call);
+
+/* The refusal as application/problem+json. */
+struct slice verdict_problem(const struct call *call);
+
+/* For Access-Control-Expose-Headers. */
+extern const struct slice verdict_header_names;
