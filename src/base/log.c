@@ -40,12 +40,8 @@ static void emit(struct slice line)
     pthread_mutex_unlock(&writer.lock);
 }
 
-void log_fields(enum log_level level, const char *event, json_t *fields)
+static void log_line(enum log_level level, const char *event, json_t *fields)
 {
-    if (level < lowest_level) {
-        json_decref(fields);
-        return;
-    }
     g_autoptr(json_t) entry = json_pack("{s:o,s:s,s:s}", "time", time_to_json(clock_wall_ms()),
                                         "level", log_level_names[level], "event", event);
     json_object_update_new(entry, fields);
@@ -54,6 +50,19 @@ void log_fields(enum log_level level, const char *event, json_t *fields)
     buffer_append_byte(&line, '\n');
     emit(buffer_slice(&line));
     buffer_free(&line);
+}
+
+void log_fields(enum log_level level, const char *event, json_t *fields)
+{
+    if (level < lowest_level)
+        json_decref(fields);
+    else
+        log_line(level, event, fields);
+}
+
+void log_always(const char *event, json_t *fields)
+{
+    log_line(LOG_INFO, event, fields);
 }
 
 void log_message(enum log_level level, const char *event, const char *format, ...)

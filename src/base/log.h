@@ -15,6 +15,9 @@ PRINTF_LIKE(3) void log_message(enum log_level level, const char *event, const c
 /* Adds the members of `fields` to the line, and takes that reference. */
 void log_fields(enum log_level level, const char *event, json_t *fields);
 
+/* The same at any level, for the lines that scripts wait for, such as "ready". */
+void log_always(const char *event, json_t *fields);
+
 /* Between these two calls a thread writes the lines, so that a stalled reader never stalls a
  * worker. Lines beyond its bounded queue are dropped and counted. */
 void log_start(void);

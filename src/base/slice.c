@@ -8,10 +8,8 @@ static inline char lower(char letter)
     return letter >= 'A' && letter <= 'Z' ? (char)(letter + ('a' - 'A')) : letter;
 }
 
-bool slice_equal_folded(struct slice left, struct slice right)
+bool slice_same_letters(struct slice left, struct slice right)
 {
-    if (left.length != right.length)
-        return false;
     for (size_t index = 0; index < left.length; index++) {
         if (lower(left.data[index]) != lower(right.data[index]))
             return false;

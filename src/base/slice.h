@@ -49,8 +49,20 @@ static inline bool slice_starts_with(struct slice text, struct slice prefix)
     return slice_equal(slice_take(text, prefix.length), prefix);
 }
 
-/* Ignores ASCII case. */
-bool slice_equal_folded(struct slice left, struct slice right);
+/* Of two slices of one length. */
+bool slice_same_letters(struct slice left, struct slice right);
+
+/* These two ignore ASCII case. */
+static inline bool slice_equal_folded(struct slice left, struct slice right)
+{
+    return left.length == right.length && slice_same_letters(left, right);
+}
+
+static inline bool slice_starts_folded(struct slice text, struct slice prefix)
+{
+    return slice_equal_folded(slice_take(text, prefix.length), prefix);
+}
+
 int slice_compare(struct slice left, struct slice right);
 bool slice_contains(struct slice text, struct slice part);
 

@@ -1,7 +1,64 @@
+#include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 
-int main(void)
+#include "cli/command.h"
+#include "policy/reader.h"
+
+static const struct command commands[] = {
+    {"init", "Write a config file to start from", command_init},
+    {"check", "Check a config file", command_check},
+    {"serve", "Run the gateway; SIGHUP reloads the config, and SIGTERM drains", command_serve},
+    {"usage", "Report usage", command_usage},
+    {"verify", "Recompute counters and rollups from the events, and compare", command_verify},
+};
+
+static void print_help(FILE *stream)
 {
-    puts("stint " STINT_VERSION);
-    return 0;
+    fputs("Stint enforces rate limits, quotas and budgets, and keeps a ledger to bill from.\n\n"
+          "Usage: stint COMMAND [OPTION...]\n\n",
+          stream);
+    for (size_t index = 0; index < COUNT_OF(commands); index++)
+        fprintf(stream, "  %-10s%s\n", commands[index].name, commands[index].summary);
+    fputs("\n\"stint COMMAND --help\" lists a command's options.\n", stream);
+}
+
+static enum exit_code run(int argc, char **argv)
+{
+    const char *names[COUNT_OF(commands) + 1] = {0};
+    for (size_t index = 0; index < COUNT_OF(commands); index++) {
+        names[index] = commands[index].name;
+        if (strcmp(argv[0], names[index]) == 0)
+            return commands[index].run(&commands[index], argc, argv);
+    }
+    if (g_strv_contains((const char *const[]){"help", "--help", "-h", NULL}, argv[0])) {
+        print_help(stdout);
+        return EXIT_DONE;
+    }
+    if (g_strv_contains((const char *const[]){"version", "--version", NULL}, argv[0])) {
+        puts("stint " STINT_VERSION);
+        return EXIT_DONE;
+    }
+    struct problem problem;
+    reader_fail_unknown(&(struct reader){.problem = &problem}, "command", slice_of(argv[0]), names);
+    command_fail(&problem);
+    return EXIT_MISUSED;
+}
+
+int main(int argc, char **argv)
+{
+    /* Names are UTF-8 everywhere, whatever the shell's locale. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    /* A file that may not grow is a full disk like any other. */
+    signal(SIGXFSZ, SIG_IGN);
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_MISUSED;
+    }
+    enum exit_code code = run(argc - 1, argv + 1);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        perror("stint: the output could not be written");
+        return EXIT_FAILED;
+    }
+    return (int)code;
 }

@@ -107,12 +107,17 @@ struct period calendar_period(const struct calendar *calendar, enum per per, int
     return period;
 }
 
-int64_t calendar_bucket(const struct calendar *calendar, int64_t time_ms)
+static struct period overlap(struct period left, struct period right)
 {
-    int64_t utc_hour = divide_down(time_ms, HOUR_MS) * HOUR_MS;
+    return (struct period){MAX(left.start_ms, right.start_ms), MIN(left.end_ms, right.end_ms)};
+}
+
+struct period calendar_rollup(const struct calendar *calendar, int64_t time_ms)
+{
+    int64_t start_ms = divide_down(time_ms, HOUR_MS) * HOUR_MS;
+    struct period utc_hour = {start_ms, start_ms + HOUR_MS};
     if (!calendar->zone && calendar->anchor_local_ms % HOUR_MS == 0)
         return utc_hour;
-    int64_t hour = calendar_period(calendar, PER_HOUR, time_ms).start_ms;
-    int64_t month = calendar_period(calendar, PER_MONTH, time_ms).start_ms;
-    return MAX(utc_hour, MAX(hour, month));
+    return overlap(utc_hour, overlap(calendar_period(calendar, PER_HOUR, time_ms),
+                                     calendar_period(calendar, PER_MONTH, time_ms)));
 }

@@ -25,6 +25,11 @@ struct calendar {
 
 struct period calendar_period(const struct calendar *calendar, enum per per, int64_t time_ms);
 
-/* The start of the rollup that holds `time_ms`: the latest start of a UTC hour, or of one of this
- * calendar's hours, days or months. */
-int64_t calendar_bucket(const struct calendar *calendar, int64_t time_ms);
+/* The rollup that holds `time_ms`. Rollups are split at UTC hours, and at this calendar's hours,
+ * days and months. */
+struct period calendar_rollup(const struct calendar *calendar, int64_t time_ms);
+
+static inline int64_t calendar_bucket(const struct calendar *calendar, int64_t time_ms)
+{
+    return calendar_rollup(calendar, time_ms).start_ms;
+}

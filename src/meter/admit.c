@@ -143,9 +143,6 @@ static enum admission hold(struct meter *meter, struct call *call)
 static enum admission attempt(struct meter *meter, struct call *call)
 {
     struct moment now = call->admitted;
-    struct problem problem;
-    if (facts_check(call->policy, &call->facts, now.time_ms, &problem) != OK)
-        return refuse(meter, call, problem.status, problem.message);
     claims_build(call, now.time_ms);
     if (meets_unopened_quota(meter, call)) {
         call->claim_count = 0;
@@ -172,7 +169,6 @@ static enum status follow_policy(struct meter *meter, struct call *call, struct 
         return OK;
     struct lease *lease = source_lease(meter->source, worker_index(call->worker));
     enum status status = facts_move(&call->facts, lease->policy, problem);
-    call->claim_count = 0;
     if (status != OK) {
         lease_drop(lease);
         return status;
@@ -187,9 +183,11 @@ void meter_retry(struct meter *meter, struct call *call)
 {
     struct problem problem;
     call->admitted = meter_now(meter);
-    enum admission admission = follow_policy(meter, call, &problem) == OK
-                                   ? attempt(meter, call)
-                                   : refuse(meter, call, problem.status, problem.message);
+    call->claim_count = 0;
+    bool may_go_on = follow_policy(meter, call, &problem) == OK &&
+                     facts_check(call->policy, &call->facts, call->admitted.time_ms, &problem) == OK;
+    enum admission admission =
+        may_go_on ? attempt(meter, call) : refuse(meter, call, problem.status, problem.message);
     if (admission == ADMISSION_PENDING)
         return;
     waiting_leave(meter->waiting, call);

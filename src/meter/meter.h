@@ -22,7 +22,8 @@ struct moment meter_now(struct meter *meter);
 /* Housekeeping, a few times a second, from one thread that is not a worker. */
 void meter_tidy(struct meter *meter);
 
-/* Takes all of the call's limits or none, and journals the hold. After ADMISSION_PENDING the
+/* For a call that has passed facts_check.
+ * Takes all of the call's limits or none, and journals the hold. After ADMISSION_PENDING the
  * decision comes to on_decided, unless meter_end comes first. */
 MUST_USE enum admission meter_admit(struct meter *meter, struct call *call);
 

@@ -219,18 +219,6 @@ void verdict_add_headers(const struct call *call, struct headers *headers)
                     arena_integer(call->arena, verdict_retry_after(call)));
 }
 
-bool verdict_owns_header(struct slice name)
-{
-    if (name.length < strlen("RateLimit") || !strchr("RrXx", name.data[0]) ||
-        slice_equal_folded(name, SLICE("Retry-After")))
-        return false;
-    for (struct slice rest = verdict_header_names; rest.length;) {
-        if (slice_equal_folded(slice_trim(slice_cut(&rest, ',')), name))
-            return true;
-    }
-    return false;
-}
-
 int64_t verdict_retry_after(const struct call *call)
 {
     int64_t most = call->policy->site->settings.max_retry_after_ms / SECOND_MS;

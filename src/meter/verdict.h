@@ -8,9 +8,6 @@
 /* Adds the limit headers, and Retry-After to a refusal that has a wait. */
 void verdict_add_headers(const struct call *call, struct headers *headers);
 
-/* Whether verdict_add_headers may write a header of this name. */
-bool verdict_owns_header(struct slice name);
-
 /* Whole seconds, at least 1 and at most the setting. */
 int64_t verdict_retry_after(const struct call *call);
 

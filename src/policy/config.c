@@ -175,7 +175,7 @@ enum status config_merge(const struct policy *running, const struct policy *file
                          struct policy **out, struct problem *problem)
 {
     struct policy *draft = *out = policy_draft(running);
-    site_release(draft->site);
+    g_clear_pointer(&draft->site, site_release);
     draft->site = file->site;
     draft->site->references++;
     struct reader reader = {.problem = problem};

@@ -7,7 +7,8 @@ struct policy *policy_draft(const struct policy *base)
         return draft;
     draft->revision = base->revision + 1;
     draft->site = base->site;
-    draft->site->references++;
+    if (draft->site)
+        draft->site->references++;
     for (size_t scope = 0; scope < NAMED_SCOPES; scope++)
         map_copy(&draft->owners[scope], &base->owners[scope]);
     map_copy(&draft->secrets, &base->secrets);

@@ -148,19 +148,23 @@ bool read_path(struct reader *reader, json_t *value, G_GNUC_UNUSED const struct 
     return true;
 }
 
-bool read_choice(struct reader *reader, json_t *value, const struct field *field, void *target)
+bool parse_choice(struct reader *reader, struct slice word, const char *const *words,
+                  unsigned *chosen)
 {
-    const char *const *words = field->detail;
-    struct slice word = json_is_true(value) ? SLICE("true") : SLICE("false");
-    if (!json_is_boolean(value) && !scalar_text(reader, value, &word))
-        return false;
     for (unsigned index = 0; words[index]; index++) {
         if (slice_equal_folded(word, slice_of(words[index]))) {
-            *(unsigned *)target = index;
+            *chosen = index;
             return true;
         }
     }
     return reader_fail_unknown(reader, "value", word, words);
+}
+
+bool read_choice(struct reader *reader, json_t *value, const struct field *field, void *target)
+{
+    struct slice word = json_is_true(value) ? SLICE("true") : SLICE("false");
+    return (json_is_boolean(value) || scalar_text(reader, value, &word)) &&
+           parse_choice(reader, word, field->detail, target);
 }
 
 const struct field word_item = {.read = read_word};

@@ -74,6 +74,10 @@ bool scalar_text(struct reader *reader, json_t *value, struct slice *text);
 /* An amount of `unit`: dollars for usd, "5GiB" for bytes, otherwise a whole number. */
 bool parse_amount(struct reader *reader, struct slice text, enum unit unit, int64_t *amount);
 
+/* The place of `word` among `words`, ignoring case. */
+bool parse_choice(struct reader *reader, struct slice word, const char *const *words,
+                  unsigned *chosen);
+
 read_function read_nothing;  /* The member is known, and is read elsewhere. */
 read_function read_nested;   /* `detail` is a table of fields. */
 read_function read_flag;     /* bool */

@@ -36,6 +36,11 @@ size_t resolve_call(const struct policy *policy, const struct facts *facts,
 size_t resolve_owner(const struct policy *policy, const struct owner *owner,
                      struct binding out[OWNER_BINDINGS_MAX]);
 
+/* The limits that come with the tenant and key, on whatever route: theirs, the ancestors' and the
+ * project's. */
+size_t resolve_account(const struct policy *policy, const struct facts *facts,
+                       struct binding out[BINDINGS_MAX]);
+
 /* Names as much of a schedule as the rule's periods depend on. */
 struct id schedule_id(const struct schedule *schedule, const struct rule *rule);
 

@@ -1,0 +1,21 @@
+/* caller.h: who a request is from, by the key that it carries. */
+#pragma once
+
+#include "net/message.h"
+#include "policy/resolve.h"
+
+/* What follows "Bearer " in a header's value; empty if it is of another scheme. */
+struct slice bearer_of(struct slice value);
+
+/* The secret in this header, if it is one where a key may come; otherwise empty. */
+struct slice caller_secret_in(const struct header *header);
+
+/* Sets the tenant, key and user of `facts`, and `secret` to what identified them. Whether the key
+ * may be used for this call is for facts_check. */
+MUST_USE enum status caller_identify(const struct policy *policy, const struct headers *headers,
+                                     int64_t now_ms, struct facts *facts, struct slice *secret,
+                                     struct problem *problem);
+
+/* A user's name goes into the ledger and into headers. */
+MUST_USE enum status caller_check_user(struct slice user, const char *field,
+                                       struct problem *problem);

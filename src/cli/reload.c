@@ -1,0 +1,130 @@
+/* Puts the config file in force, at the start and on every reload. */
+#include <malloc.h>
+
+#include "cli/data_dir.h"
+#include "cli/server.h"
+#include "meter/change.h"
+#include "policy/config.h"
+#include "store/notes.h"
+
+/* The quotas that the file last declared. Kept, so that an edit made while Stint was stopped is
+ * noticed like any other. */
+#define ROSTER_NOTE "declared_quotas"
+
+static bool same_texts(struct texts left, struct texts right)
+{
+    bool same = left.count == right.count;
+    for (size_t index = 0; same && index < left.count; index++)
+        same = slice_equal(left.items[index], right.items[index]);
+    return same;
+}
+
+static enum status check_unmoved(const struct server *server, const struct settings *running,
+                                 const struct settings *next, struct problem *problem)
+{
+    const char *moved = !same_texts(running->listen, next->listen)        ? "listen"
+                        : !slice_equal(running->control, next->control)   ? "control"
+                        : !slice_equal(running->data_dir, next->data_dir) ? "data_dir"
+                        : running->workers != next->workers               ? "workers"
+                                                                          : NULL;
+    return moved ? problem_set(problem, ERROR_CONFLICT, "%s: %s can change only with a restart",
+                               server->config, moved)
+                 : OK;
+}
+
+static enum status load_token(struct server *server, const struct settings *settings,
+                              struct problem *problem)
+{
+    static const struct digest none;
+    if (settings->admin_token.length || !digest_equal(&server->control.stored_token, &none))
+        return OK;
+    g_autofree char *token = NULL;
+    if (data_dir_token(settings->data_dir.data, true, &token, problem) != OK)
+        return problem->status;
+    server->control.stored_token = digest_of(slice_of(token));
+    return OK;
+}
+
+struct saving {
+    struct store *store;
+    struct buffer stored;
+    const struct roster *roster;
+};
+
+static enum status save_roster(void *context, struct problem *problem)
+{
+    struct saving *saving = context;
+    struct buffer bytes = {0};
+    roster_write(saving->roster, &bytes);
+    /* An unchanged file needs no write, and so starts even on a full disk. */
+    enum status status = slice_equal(buffer_slice(&bytes), buffer_slice(&saving->stored))
+                             ? OK
+                             : notes_put(saving->store, ROSTER_NOTE, buffer_slice(&bytes), problem);
+    buffer_free(&bytes);
+    return status;
+}
+
+static enum status apply_draft(struct server *server, struct policy *draft, struct problem *problem)
+{
+    struct roster *before = roster_create();
+    struct roster *after = roster_create();
+    struct saving saving = {.store = server->store, .roster = after};
+    enum status status = notes_get(server->store, ROSTER_NOTE, &saving.stored, problem);
+    roster_read(before, buffer_slice(&saving.stored));
+    roster_add_declared(after, draft);
+    if (status == OK)
+        status = meter_apply(server->meter,
+                             &(struct change){draft, before, after, save_roster, &saving}, problem);
+    else
+        policy_free(draft);
+    buffer_free(&saving.stored);
+    roster_free(before);
+    roster_free(after);
+    return status;
+}
+
+static void adopt_settings(struct server *server, const struct settings *settings)
+{
+    const struct caller_timeouts *timeouts = &settings->timeouts;
+    log_set_level(settings->log.level);
+    server->drain_ms = timeouts->drain_ms;
+    for (guint index = 0; index < server->listeners->len; index++)
+        listener_set_timeouts(server->listeners->pdata[index],
+                              (struct listener_timeouts){timeouts->head_ms, timeouts->body_ms,
+                                                         timeouts->send_ms, timeouts->idle_ms});
+}
+
+static enum status apply_locked(struct server *server, const struct policy *running,
+                                const struct policy *file, struct problem *problem)
+{
+    const struct settings *settings = &file->site->settings;
+    if (running->site && check_unmoved(server, &running->site->settings, settings, problem) != OK)
+        return problem->status;
+    struct policy *draft = NULL;
+    meter_adopt_site(server->meter, file->site);
+    if (load_token(server, settings, problem) != OK ||
+        proxy_adopt_site(file->site, server->worker_count, problem) != OK ||
+        config_merge(running, file, &draft, problem) != OK ||
+        apply_draft(server, draft, problem) != OK)
+        return problem_set(problem, problem->status, "%s: %s", server->config, problem->message);
+    adopt_settings(server, settings);
+    return OK;
+}
+
+enum status server_apply(struct server *server, struct policy *file, struct problem *problem)
+{
+    enum status status = apply_locked(server, source_lock(server->source), file, problem);
+    policy_free(file);
+    source_unlock(server->source);
+    /* Reading a large file takes many times the memory that its policy then keeps. */
+    malloc_trim(0);
+    return status;
+}
+
+enum status server_reload(struct server *server, struct problem *problem)
+{
+    struct policy *file = NULL;
+    if (config_read(server->config, UNSET_IS_ERROR, &file, problem) != OK)
+        return problem->status;
+    return server_apply(server, file, problem);
+}

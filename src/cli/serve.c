@@ -1,0 +1,77 @@
+/* The main thread of a serving Stint: signals and housekeeping. */
+#include <signal.h>
+
+#include "cli/command.h"
+#include "cli/server.h"
+
+enum { TIDY_EVERY_MS = 250, DRAIN_POLL_MS = 10 };
+
+/* Negative if none came in time. */
+static int next_signal(const sigset_t *signals, int64_t wait_ms)
+{
+    return sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = wait_ms * MILLISECOND_NS});
+}
+
+static bool means_stop(int signal)
+{
+    return signal == SIGTERM || signal == SIGINT;
+}
+
+static void reload(struct server *server)
+{
+    struct problem problem;
+    if (server_reload(server, &problem) == OK)
+        log_always("reloaded", json_object());
+    else
+        log_message(LOG_ERROR, "reload_failed", "%s", problem.message);
+}
+
+static void serve_until_stopped(struct server *server, const sigset_t *signals)
+{
+    for (int signal = 0; !means_stop(signal); signal = next_signal(signals, TIDY_EVERY_MS)) {
+        if (signal == SIGHUP)
+            reload(server);
+        meter_tidy(server->meter);
+        source_collect(server->source);
+    }
+}
+
+/* A second signal ends the wait. */
+static void drain(struct server *server, const sigset_t *signals)
+{
+    server_drain(server);
+    log_always("draining", json_object());
+    int64_t deadline_ns = clock_steady_ns() + server->drain_ms * MILLISECOND_NS;
+    while (!server_is_drained(server) && clock_steady_ns() < deadline_ns &&
+           !means_stop(next_signal(signals, DRAIN_POLL_MS))) {
+    }
+}
+
+enum exit_code command_serve(const struct command *command, int argc, char **argv)
+{
+    INVOCATION invocation = {0};
+    if (!invocation_read(&invocation, command, NULL, NULL, argc, argv))
+        return EXIT_MISUSED;
+    /* Blocked before any thread starts, so that they all come to this one. */
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+
+    log_start();
+    struct server server;
+    struct problem problem;
+    enum status status = server_start(&server, invocation.config, &problem);
+    if (status == OK) {
+        serve_until_stopped(&server, &signals);
+        drain(&server, &signals);
+    }
+    server_stop(&server);
+    if (status == OK)
+        log_always("stopped", json_object());
+    log_stop();
+    return status == OK ? EXIT_DONE : command_fail(&problem);
+}

@@ -1,0 +1,39 @@
+/* server.h: all the parts of a serving Stint, wired together.
+ * Threads: the main thread's. */
+#pragma once
+
+#include "control/control.h"
+#include "proxy/proxy.h"
+
+struct server {
+    const char *config;
+    int lock;
+    struct store *store;
+    struct ledger *ledger;
+    struct source *source;
+    struct meter *meter;
+    struct proxy proxy;
+    struct control control;
+    size_t worker_count;
+    GPtrArray *workers;
+    GPtrArray *listeners; /* The proxy's, and last the control port's. */
+    int64_t drain_ms;
+};
+
+/* Whether or not it succeeds, server_stop follows. */
+MUST_USE enum status server_start(struct server *server, const char *config,
+                                  struct problem *problem);
+
+/* Reads the file again. On failure nothing has changed. */
+MUST_USE enum status server_reload(struct server *server, struct problem *problem);
+
+/* Puts a file that has been read in force, and frees it. */
+MUST_USE enum status server_apply(struct server *server, struct policy *file,
+                                  struct problem *problem);
+
+/* Stops taking new calls. */
+void server_drain(struct server *server);
+bool server_is_drained(const struct server *server);
+
+/* Cuts what is left, settles it, closes the books and frees everything. */
+void server_stop(struct server *server);

@@ -1,0 +1,17 @@
+/* control.h: the control port, as a service for a listener. */
+#pragma once
+
+#include "meter/meter.h"
+#include "net/listener.h"
+#include "store/store.h"
+
+struct control {
+    struct meter *meter;
+    struct store *store;
+    struct digest stored_token; /* The admin token where the file names none. */
+    struct listener *const *proxy_listeners;
+    size_t proxy_listener_count;
+    _Atomic bool draining;
+};
+
+struct service control_service(struct control *control);

@@ -1,0 +1,25 @@
+/* query.h: the parameters of a URL. */
+#pragma once
+
+#include "policy/site.h"
+
+struct query {
+    struct pairs pairs; /* Decoded and terminated. */
+};
+
+/* `text` may start with "?". A name that is not among the `known` ones, or that comes twice, is an
+ * error: a mistyped filter must not give everyone's figures. `known` may be NULL. */
+MUST_USE enum status query_read(struct arena *arena, struct slice text, const char *const *known,
+                                struct query *out, struct problem *problem);
+
+/* Empty if it is absent. */
+struct slice query_get(const struct query *query, const char *name);
+
+/* The place of the parameter's value among `words`. Absent, it leaves `chosen` as it is. */
+MUST_USE enum status query_choice(const struct query *query, const char *name,
+                                  const char *const *words, unsigned *chosen,
+                                  struct problem *problem);
+
+/* Likewise, for true or false. */
+MUST_USE enum status query_flag(const struct query *query, const char *name, bool *flag,
+                                struct problem *problem);

@@ -1,0 +1,61 @@
+/* Every call that the control port answers. */
+#include "control/api.h"
+#include "control/usage.h"
+
+#define PARAMETERS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const struct api_row rows[] = {
+    {"GET", "/healthz", api_health, .open = true},
+    {"GET", "/readyz", api_ready, .open = true},
+    {"GET", "/metrics", api_metrics, .open = true},
+    {"GET", "/v1/usage", api_usage, .parameters = usage_parameters},
+    {"GET", "/v1/tenants/{}/limits", api_tenant_limits,
+     .parameters = PARAMETERS("key", "user", "ip", "route", "model")},
+    {"GET", "/v1/limits", api_owner_limits,
+     .parameters = PARAMETERS("owner", "tenant", "key", "user", "ip", "route", "model")},
+};
+
+static bool path_matches(struct slice pattern, struct slice path, struct slice *names)
+{
+    size_t count = 0;
+    memset(names, 0, PATH_NAMES_MAX * sizeof *names);
+    while (pattern.length) {
+        struct slice wanted = slice_cut(&pattern, '/');
+        struct slice segment = slice_cut(&path, '/');
+        if (slice_equal(wanted, SLICE("{}")) && segment.length)
+            names[count++] = segment;
+        else if (!slice_equal(wanted, segment))
+            return false;
+    }
+    return path.length == 0;
+}
+
+static enum status decode_names(struct api_call *call, struct problem *problem)
+{
+    for (struct slice *name = call->names; name < call->names + PATH_NAMES_MAX && name->length; name++) {
+        g_autofree char *decoded = g_uri_unescape_segment(name->data, name->data + name->length, NULL);
+        if (!decoded)
+            return problem_set(problem, ERROR_INVALID, "the path has a malformed escape");
+        *name = arena_copy(call->arena, slice_of(decoded));
+    }
+    return OK;
+}
+
+enum status api_find(struct api_call *call, const struct api_row **row, struct problem *problem)
+{
+    struct slice method = call->request->method;
+    method = slice_equal(method, SLICE("HEAD")) ? SLICE("GET") : method;
+    struct buffer allowed = {.arena = call->arena};
+    for (*row = rows; *row < rows + COUNT_OF(rows); (*row)++) {
+        if (!path_matches(slice_of((*row)->path), call->request->path, call->names))
+            continue;
+        if (slice_equal(method, slice_of((*row)->method)))
+            return decode_names(call, problem);
+        buffer_format(&allowed, "%s%s", allowed.length ? ", " : "", (*row)->method);
+    }
+    *row = NULL;
+    if (allowed.length == 0)
+        return problem_set(problem, ERROR_NOT_FOUND, "the control port has no such path");
+    headers_add(&call->headers, call->arena, SLICE("Allow"), buffer_slice(&allowed));
+    return problem_set(problem, ERROR_METHOD, "this path takes %s", buffer_text(&allowed));
+}

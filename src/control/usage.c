@@ -1,0 +1,135 @@
+#include "control/usage.h"
+
+#include "control/api.h"
+#include "policy/reader.h"
+
+#define AS_NAME(id, name) name,
+const char *const usage_parameters[] = {LABELS(AS_NAME) "from", "to", "group_by", "timezone",
+                                        "descendants", NULL};
+
+/* The labels, and then the lengths of time. */
+static const char *const groupings[] = {LABELS(AS_NAME) "hour", "day", "period", NULL};
+static const enum per grouping_pers[] = {PER_HOUR, PER_DAY, PER_MONTH};
+
+static enum status read_grouping(struct slice list, struct report_query *report,
+                                 struct problem *problem)
+{
+    struct reader reader = {.problem = problem, .path = "group_by"};
+    while (list.length) {
+        unsigned chosen = 0;
+        if (!parse_choice(&reader, slice_trim(slice_cut(&list, ',')), groupings, &chosen))
+            return problem->status;
+        if (chosen < LABEL_COUNT) {
+            report->by_label[chosen] = true;
+            continue;
+        }
+        if (report->by_time)
+            return problem_at(problem, ERROR_INVALID, "group_by",
+                              "choose one of hour, day and period");
+        report->by_time = true;
+        report->time_name = groupings[chosen];
+        report->per = grouping_pers[chosen - LABEL_COUNT];
+    }
+    return OK;
+}
+
+static enum status read_tenants(const struct usage_request *request, const struct tenant *tenant,
+                                struct usage_filter *filter, struct problem *problem)
+{
+    struct slice name = query_get(request->query, "tenant");
+    bool with_descendants = true;
+    if (query_flag(request->query, "descendants", &with_descendants, problem) != OK)
+        return problem->status;
+    if (name.length == 0)
+        return OK;
+    g_autoptr(GPtrArray) descendants = g_ptr_array_new();
+    if (tenant && with_descendants)
+        policy_descendants(request->policy, tenant, descendants);
+    struct slice *names = ARENA_NEW(request->arena, struct slice, descendants->len + 1);
+    filter->tenants = names;
+    names[filter->tenant_count++] = name;
+    for (guint index = 0; index < descendants->len; index++)
+        names[filter->tenant_count++] = ((const struct owner *)descendants->pdata[index])->name;
+    return OK;
+}
+
+static enum status read_time_parameter(const struct query *query, const char *name, GTimeZone *zone,
+                                       int64_t *time_ms, struct problem *problem)
+{
+    g_autofree char *text = slice_duplicate(query_get(query, name));
+    /* The "+" of an offset arrives as a space unless it was escaped. */
+    char *space = strrchr(text, ' ');
+    if (space && space - text > (ptrdiff_t)strlen("2027-01-31T"))
+        *space = '+';
+    if (!*text || time_parse(text, zone, time_ms))
+        return OK;
+    return problem_at(problem, ERROR_INVALID, name,
+                      "must be a date or time, such as 2027-01-31 or 2027-01-31T09:00:00Z");
+}
+
+/* Rollups cannot be split, so the range grows to whole ones, and the report says what it was. */
+static enum status read_range(const struct usage_request *request, struct report_query *report,
+                              struct problem *problem)
+{
+    const struct calendar *calendar = report->calendar;
+    struct usage_filter *filter = &report->filter;
+    filter->to_ms = calendar_period(calendar, PER_MONTH, request->now_ms).end_ms;
+    if (read_time_parameter(request->query, "to", calendar->zone, &filter->to_ms, problem) != OK)
+        return problem->status;
+    filter->from_ms =
+        calendar_period(calendar, PER_MONTH, MIN(filter->to_ms - 1, request->now_ms)).start_ms;
+    if (read_time_parameter(request->query, "from", calendar->zone, &filter->from_ms, problem) != OK)
+        return problem->status;
+    if (query_get(request->query, "to").length == 0 && filter->from_ms >= filter->to_ms)
+        filter->to_ms = calendar_period(calendar, PER_MONTH, filter->from_ms).end_ms;
+    if (filter->from_ms >= filter->to_ms)
+        return problem_at(problem, ERROR_INVALID, "to", "must be after from, since it is not included");
+    filter->from_ms = calendar_rollup(calendar, filter->from_ms).start_ms;
+    filter->to_ms = calendar_rollup(calendar, filter->to_ms - 1).end_ms;
+    return OK;
+}
+
+static enum status read_query(const struct usage_request *request, const struct tenant *tenant,
+                              struct report_query *report, struct problem *problem)
+{
+    static struct calendar utc;
+    const struct query *query = request->query;
+    unsigned in_utc = false;
+    if (query_choice(query, "timezone", (const char *const[]){"tenant", "utc", NULL}, &in_utc,
+                     problem) != OK)
+        return problem->status;
+    report->calendar = tenant && !in_utc ? &tenant->owner.schedule->calendar : &utc;
+    report->units = request->policy->site->settings.units.items;
+    report->unit_count = request->policy->site->settings.units.count;
+    for (size_t label = 0; label < LABEL_COUNT; label++) {
+        if (label != LABEL_TENANT)
+            report->filter.labels[label] = query_get(query, label_names[label]);
+    }
+    if (read_grouping(query_get(query, "group_by"), report, problem) != OK ||
+        read_tenants(request, tenant, &report->filter, problem) != OK)
+        return problem->status;
+    return read_range(request, report, problem);
+}
+
+enum status usage_report(const struct usage_request *request, json_t **out, struct problem *problem)
+{
+    struct slice name = query_get(request->query, "tenant");
+    const struct tenant *tenant = policy_tenant_named(request->policy, name);
+    struct report_query report = {0};
+    if (read_query(request, tenant, &report, problem) != OK ||
+        report_usage(request->ledger, &report, out, problem) != OK)
+        return problem->status;
+    /* A deleted tenant's usage can still be read, but a mistyped name must not look like none. */
+    if (name.length == 0 || tenant || json_array_size(json_object_get(*out, "rows")) > 0)
+        return OK;
+    g_clear_pointer(out, json_decref);
+    return problem_at(problem, ERROR_NOT_FOUND, "tenant", "there is no tenant \"%s\"", name.data);
+}
+
+enum status api_usage(struct api_call *call, struct problem *problem)
+{
+    struct meter *meter = call->control->meter;
+    struct usage_request request = {call->arena, call->policy, meter_ledger(meter), &call->query,
+                                    meter_now(meter).time_ms};
+    return usage_report(&request, &call->json, problem);
+}

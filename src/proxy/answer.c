@@ -1,0 +1,117 @@
+#include "proxy/answer.h"
+
+#include "meter/verdict.h"
+#include "proxy/cors.h"
+
+#define PROBLEM_TYPE SLICE("application/problem+json")
+
+static bool is_limit_header(struct slice name)
+{
+    return slice_starts_folded(name, SLICE("X-RateLimit-")) ||
+           slice_starts_folded(name, SLICE("X-Quota-")) ||
+           slice_starts_folded(name, SLICE("RateLimit"));
+}
+
+static bool has_limit_headers(const struct headers *headers)
+{
+    for (size_t index = 0; index < headers->count; index++) {
+        if (is_limit_header(headers->items[index].name))
+            return true;
+    }
+    return false;
+}
+
+static bool remainder_in(const struct headers *headers, int64_t *remaining)
+{
+    const struct slice *value = headers_find(headers, SLICE("X-RateLimit-Remaining"));
+    return value && slice_to_integer(*value, remaining);
+}
+
+/* The upstream has limit headers of its own. A gateway may tighten those but not loosen them, and
+ * the IETF's named lists can simply hold both. */
+static void merge_limit_headers(const struct passage *passage, struct headers *headers)
+{
+    const struct call *call = &passage->call;
+    struct headers ours = {0};
+    verdict_add_headers(call, &ours);
+    int64_t theirs_left = 0;
+    int64_t ours_left = 0;
+    bool theirs_stand = !upstream_has_credentials(call->facts.upstream) &&
+                        remainder_in(headers, &theirs_left) && remainder_in(&ours, &ours_left) &&
+                        theirs_left < ours_left;
+    for (const struct header *header = ours.items; header < ours.items + ours.count; header++) {
+        if (theirs_stand && slice_starts_with(header->name, SLICE("X-RateLimit-")))
+            continue;
+        const struct slice *theirs = headers_find(headers, header->name);
+        if (theirs && !(slice_starts_with(*theirs, SLICE("\"")) &&
+                        slice_starts_with(header->value, SLICE("\""))))
+            headers_remove(headers, header->name);
+        headers_add(headers, call->arena, header->name, header->value);
+    }
+}
+
+void answer_dress(const struct passage *passage, struct headers *headers)
+{
+    if (has_limit_headers(headers))
+        merge_limit_headers(passage, headers);
+    else
+        verdict_add_headers(&passage->call, headers);
+    cors_add_headers(passage, headers);
+}
+
+enum outcome answer_outcome(int status)
+{
+    return status == 429 || status >= 500 ? OUTCOME_FAILED : OUTCOME_ANSWERED;
+}
+
+enum flow answer_whole(struct passage *passage, int status, struct headers *headers,
+                       struct slice type, struct slice body)
+{
+    passage->settlement.status = status;
+    if (!passage_settle(passage))
+        return FLOW_END;
+    answer_dress(passage, headers);
+    exchange_reply(passage->exchange, status, headers, type, body);
+    return FLOW_END;
+}
+
+enum flow answer_refusal(struct passage *passage)
+{
+    const struct call *call = &passage->call;
+    struct headers headers = {0};
+    if (call->refusal == ERROR_INVALID_KEY)
+        headers_add(&headers, call->arena, SLICE("WWW-Authenticate"), SLICE("Bearer"));
+    return answer_whole(passage, status_info[call->refusal].http, &headers, PROBLEM_TYPE,
+                        verdict_problem(call));
+}
+
+enum flow answer_refuse(struct passage *passage, enum status refusal, const char *detail)
+{
+    meter_refuse(passage->proxy->meter, &passage->call, refusal, detail);
+    return answer_refusal(passage);
+}
+
+enum flow answer_failure(struct passage *passage, enum status failure, const char *detail)
+{
+    struct buffer body = {.arena = passage->call.arena};
+    status_open_json(&body, failure, detail);
+    buffer_append_byte(&body, '}');
+    return answer_whole(passage, status_info[failure].http, &(struct headers){0}, PROBLEM_TYPE,
+                        buffer_slice(&body));
+}
+
+enum flow step_reply(struct passage *passage)
+{
+    const struct reply *reply = passage->call.facts.upstream->reply;
+    if (!reply)
+        return FLOW_NEXT;
+    struct headers headers = {0};
+    for (size_t index = 0; index < reply->headers.count; index++)
+        headers_add(&headers, passage->call.arena, reply->headers.items[index].name,
+                    reply->headers.items[index].value);
+    passage->settlement.outcome = answer_outcome((int)reply->status);
+    passage->settlement.spent.bytes_in = passage->call.expected.bytes_in;
+    if (!slice_equal(passage->exchange->request.method, SLICE("HEAD")))
+        passage->settlement.spent.bytes_out = (int64_t)reply->body.length;
+    return answer_whole(passage, (int)reply->status, &headers, reply->type, reply->body);
+}

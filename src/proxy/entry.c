@@ -1,0 +1,98 @@
+/* The steps that decide whether a request goes on: its route, its caller and its limits. */
+#include "auth/caller.h"
+#include "auth/forwarded.h"
+#include "proxy/answer.h"
+#include "proxy/cors.h"
+
+enum flow step_route(struct passage *passage)
+{
+    const struct exchange *exchange = passage->exchange;
+    const struct request_head *request = &exchange->request;
+    struct call *call = &passage->call;
+    const struct site *site = call->policy->site;
+    call->facts.address = forwarded_address(&site->settings, exchange->peer, &request->headers);
+    const struct slice *origin = headers_find(&request->headers, SLICE("Origin"));
+    call->facts.origin = origin ? *origin : (struct slice){0};
+
+    const struct slice *asked = cors_asked_method(request, call->facts.origin);
+    passage->is_preflight = asked != NULL;
+    passage->target = (struct target){asked ? *asked : request->method, request->host, request->path};
+    struct problem problem;
+    if (site_match(site, call->arena, &passage->target, &call->facts.route, &problem) != OK)
+        return answer_refuse(passage, problem.status, problem.message);
+    call->facts.upstream = call->facts.route->upstream;
+    return FLOW_NEXT;
+}
+
+/* Guessing keys counts against the address's rates, and past those nobody learns whether a guess
+ * was right. */
+static enum flow refuse_stranger(struct passage *passage, const struct problem *problem)
+{
+    struct call *call = &passage->call;
+    call->unidentified = true;
+    call->facts.tenant = NULL;
+    call->facts.key = NULL;
+    if (meter_admit(passage->proxy->meter, call) == ADMISSION_REFUSED)
+        return answer_refusal(passage);
+    return answer_refuse(passage, problem->status, problem->message);
+}
+
+enum flow step_identify(struct passage *passage)
+{
+    if (passage->is_preflight)
+        return FLOW_NEXT;
+    struct call *call = &passage->call;
+    struct facts facts = call->facts;
+    struct problem problem;
+    int64_t now_ms = meter_now(passage->proxy->meter).time_ms;
+    enum status status = caller_identify(call->policy, &passage->exchange->request.headers, now_ms,
+                                         &facts, &passage->secret, &problem);
+    /* An open route has no tenant. A key that is sent to it is only kept from the upstream. */
+    if (!facts.route->needs_key)
+        return FLOW_NEXT;
+    call->facts = facts;
+    if (status == OK)
+        status = facts_check(call->policy, &facts, now_ms, &problem);
+    if (status == ERROR_INVALID_KEY)
+        return refuse_stranger(passage, &problem);
+    return status == OK ? FLOW_NEXT : answer_refuse(passage, status, problem.message);
+}
+
+static enum flow follow(struct passage *passage, enum admission admission)
+{
+    if (admission == ADMISSION_REFUSED)
+        return answer_refusal(passage);
+    return admission == ADMISSION_PENDING ? FLOW_WAIT : FLOW_NEXT;
+}
+
+static void on_decided(struct call *call, enum admission admission)
+{
+    struct passage *passage = CONTAINER_OF(call, struct passage, call);
+    if (follow(passage, admission) == FLOW_END)
+        passage_end(passage);
+    else
+        passage_run(passage);
+}
+
+enum flow step_admit(struct passage *passage)
+{
+    if (passage->is_preflight)
+        return FLOW_NEXT;
+    struct call *call = &passage->call;
+    const struct route *route = call->facts.route;
+    call->expected = (struct spending){
+        .credits = route->cost,
+        .bytes_in = MAX(passage->exchange->request.body_length, 0),
+        .usd = route->price,
+    };
+    call->units = UNIT_BIT(UNIT_REQUESTS) | UNIT_BIT(UNIT_BYTES) | UNIT_BIT(UNIT_UPSTREAM_MS) |
+                  UNIT_BIT(UNIT_CUSTOM) | (route->cost ? UNIT_BIT(UNIT_CREDITS) : 0) |
+                  (route->price ? UNIT_BIT(UNIT_USD) : 0) |
+                  (call->facts.user.length ? UNIT_BIT(UNIT_USERS) : 0);
+    call->on_decided = on_decided;
+    passage->settlement = (struct settlement){
+        .outcome = OUTCOME_UNREACHED,
+        .spent = {.credits = route->cost, .usd = route->price},
+    };
+    return follow(passage, meter_admit(passage->proxy->meter, call));
+}

@@ -1,0 +1,165 @@
+#include "proxy/outgoing.h"
+
+#include "auth/caller.h"
+#include "auth/forwarded.h"
+#include "proxy/credentials.h"
+
+enum { ADDED_HEADERS = 10 };
+
+/* Many frameworks turn "-" into "_" before an application sees a header, so both spell one name. */
+static bool name_starts_with(struct slice name, struct slice lower_case)
+{
+    if (name.length < lower_case.length)
+        return false;
+    for (size_t index = 0; index < lower_case.length; index++) {
+        char letter = name.data[index];
+        if ((letter == '_' ? '-' : letter | ' ') != lower_case.data[index])
+            return false;
+    }
+    return true;
+}
+
+static bool is_stint_header(struct slice name)
+{
+    return name_starts_with(name, SLICE("stint-"));
+}
+
+void remove_stint_headers(struct headers *headers)
+{
+    size_t kept = 0;
+    for (size_t index = 0; index < headers->count; index++) {
+        if (!is_stint_header(headers->items[index].name))
+            headers->items[kept++] = headers->items[index];
+    }
+    headers->count = kept;
+}
+
+static bool tells_of_forwarding(struct slice name)
+{
+    return name_starts_with(name, SLICE("x-forwarded-")) ||
+           name_starts_with(name, SLICE("x-real-ip")) || slice_equal_folded(name, SLICE("Forwarded"));
+}
+
+static bool is_withheld_key(const struct passage *passage, const struct header *header)
+{
+    const struct upstream *upstream = passage->call.facts.upstream;
+    struct slice secret = caller_secret_in(header);
+    if (secret.length == 0 || upstream->forward_key)
+        return false;
+    if (upstream_has_credentials(upstream) || slice_equal(secret, passage->secret))
+        return true;
+    /* The other of the two headers may be the upstream's own business, or may be a key as well. */
+    return (passage->secret.length || passage->is_preflight) &&
+           policy_key_of(passage->call.policy, secret, 0);
+}
+
+struct headers outgoing_trailers(const struct passage *passage, const struct headers *sent)
+{
+    struct headers kept = {0};
+    for (const struct header *header = sent->items; header < sent->items + sent->count; header++) {
+        if (!is_stint_header(header->name) && !tells_of_forwarding(header->name) &&
+            !is_withheld_key(passage, header))
+            headers_add(&kept, passage->call.arena, header->name, header->value);
+    }
+    return kept;
+}
+
+/* Returns what trusted proxies said in X-Forwarded-For, ready for the peer to be appended. */
+static struct buffer copy_headers(struct passage *passage, bool keeps_forwarding)
+{
+    const struct headers *sent = &passage->exchange->request.headers;
+    struct headers *headers = &passage->outgoing.headers;
+    struct buffer chain = {.arena = passage->call.arena};
+    *headers = (struct headers){.capacity = sent->count + ADDED_HEADERS};
+    headers->items = arena_allocate(passage->call.arena, headers->capacity * sizeof *headers->items);
+    for (const struct header *header = sent->items; header < sent->items + sent->count; header++) {
+        if (is_stint_header(header->name) || is_withheld_key(passage, header))
+            continue;
+        if (tells_of_forwarding(header->name)) {
+            if (!keeps_forwarding || slice_contains(header->name, SLICE("_")))
+                continue;
+            if (slice_equal_folded(header->name, SLICE("X-Forwarded-For"))) {
+                buffer_append(&chain, header->value);
+                buffer_append(&chain, SLICE(", "));
+                continue;
+            }
+        }
+        headers->items[headers->count++] = *header;
+    }
+    return chain;
+}
+
+static void add_present(struct passage *passage, struct slice name, struct slice value)
+{
+    if (value.length)
+        headers_add(&passage->outgoing.headers, passage->call.arena, name, value);
+}
+
+static void add_forwarding(struct passage *passage, struct buffer chain, bool kept_forwarding)
+{
+    const struct exchange *exchange = passage->exchange;
+    const struct headers *headers = &passage->outgoing.headers;
+    if (chain.length)
+        buffer_append(&chain, exchange->peer_text);
+    add_present(passage, SLICE("X-Forwarded-For"),
+                chain.length ? buffer_slice(&chain) : exchange->peer_text);
+    if (!kept_forwarding || !headers_find(headers, SLICE("X-Forwarded-Proto")))
+        add_present(passage, SLICE("X-Forwarded-Proto"),
+                    exchange->secure ? SLICE("https") : SLICE("http"));
+    if (!kept_forwarding || !headers_find(headers, SLICE("X-Forwarded-Host")))
+        add_present(passage, SLICE("X-Forwarded-Host"), exchange->request.host);
+}
+
+static void add_identity(struct passage *passage)
+{
+    const struct call *call = &passage->call;
+    const struct facts *facts = &call->facts;
+    if (facts->tenant)
+        add_present(passage, SLICE("Stint-Tenant"), facts->tenant->owner.name);
+    if (facts->key)
+        add_present(passage, SLICE("Stint-Key"), facts->key->owner.name);
+    add_present(passage, SLICE("Stint-Plan"), facts_plan(call->policy, facts));
+    add_present(passage, SLICE("Stint-User"), facts->user);
+    if (call->hold)
+        add_present(passage, SLICE("Stint-Call"), meter_call_id(passage->proxy->meter, call));
+}
+
+static struct slice upstream_path(const struct passage *passage)
+{
+    struct slice base = passage->call.facts.upstream->base_path;
+    struct slice strip = passage->call.facts.route->strip;
+    struct slice path = passage->target.path;
+    struct slice rest = slice_skip(path, strip.length);
+    if (slice_starts_folded(path, strip) && (rest.length == 0 || rest.data[0] == '/'))
+        path = rest;
+    if (base.length == 0)
+        return path.length ? path : SLICE("/");
+    struct buffer joined = {.arena = passage->call.arena};
+    buffer_append(&joined, base);
+    buffer_append(&joined, path);
+    return buffer_slice(&joined);
+}
+
+void outgoing_build(struct passage *passage)
+{
+    const struct exchange *exchange = passage->exchange;
+    const struct upstream *upstream = passage->call.facts.upstream;
+    struct request_head *head = &passage->outgoing;
+    *head = exchange->request;
+    head->path = upstream_path(passage);
+    if (!upstream->preserve_host)
+        head->host = (struct slice){0};
+
+    /* A provider is somebody else's server, and learns nothing of who the callers are. */
+    bool is_ours = !upstream_has_credentials(upstream);
+    bool keeps_forwarding =
+        is_ours && peer_is_trusted(&passage->call.policy->site->settings, exchange->peer);
+    struct buffer chain = copy_headers(passage, keeps_forwarding);
+    add_present(passage, SLICE("Via"), SLICE("1.1 stint"));
+    if (is_ours) {
+        add_forwarding(passage, chain, keeps_forwarding);
+        add_identity(passage);
+    } else {
+        credentials_add(upstream, passage->call.arena, head);
+    }
+}

@@ -1,0 +1,13 @@
+/* outgoing.h: the request as the upstream gets it. */
+#pragma once
+
+#include "proxy/passage.h"
+
+/* Fills in passage->outgoing. */
+void outgoing_build(struct passage *passage);
+
+/* The caller's trailers, less all that its head could not have passed on either. */
+struct headers outgoing_trailers(const struct passage *passage, const struct headers *sent);
+
+/* Takes out every header whose name starts with "Stint-". */
+void remove_stint_headers(struct headers *headers);
