@@ -8,9 +8,8 @@ enum { SECRETS_TRIED = 4 };
 struct slice bearer_of(struct slice value)
 {
     const struct slice scheme = SLICE("Bearer ");
-    return slice_starts_folded(value, scheme)
-               ? slice_trim(slice_skip(value, scheme.length))
-               : (struct slice){0};
+    return slice_starts_folded(value, scheme) ? slice_trim(slice_skip(value, scheme.length))
+                                              : (struct slice){0};
 }
 
 struct slice caller_secret_in(const struct header *header)
@@ -35,7 +34,8 @@ enum status caller_identify(const struct policy *policy, const struct headers *h
 {
     /* One of the two headers may be meant for the upstream, so each gets its turn. */
     size_t tried = 0;
-    for (size_t index = 0; index < headers->count && !facts->key && tried < SECRETS_TRIED; index++) {
+    for (size_t index = 0; index < headers->count && !facts->key && tried < SECRETS_TRIED;
+         index++) {
         struct slice candidate = caller_secret_in(&headers->items[index]);
         if (candidate.length == 0)
             continue;
@@ -45,9 +45,10 @@ enum status caller_identify(const struct policy *policy, const struct headers *h
             *secret = candidate;
     }
     if (!facts->key)
-        return problem_set(problem, ERROR_INVALID_KEY,
-                           tried ? "this key is not known"
-                                 : "send a key as \"Authorization: Bearer KEY\" or \"X-API-Key: KEY\"");
+        return problem_set(
+            problem, ERROR_INVALID_KEY,
+            tried ? "this key is not known"
+                  : "send a key as \"Authorization: Bearer KEY\" or \"X-API-Key: KEY\"");
     facts->tenant = policy_tenant(policy, facts->key->tenant);
 
     const struct slice *user = headers_find(headers, SLICE("Stint-User"));

@@ -17,13 +17,15 @@ enum status data_dir_lock(const char *data_dir, int *lock, struct problem *probl
         return problem_set(problem, ERROR_UNAVAILABLE, "data_dir %s cannot be used: %s", data_dir,
                            g_strerror(errno));
     /* This kind of lock can be asked about without being taken. */
-    if (fcntl(*lock, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0 && ftruncate(*lock, 0) == 0)
+    if (fcntl(*lock, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0 &&
+        ftruncate(*lock, 0) == 0)
         return OK;
     if (errno == EAGAIN || errno == EACCES)
         return problem_set(problem, ERROR_CONFLICT,
                            "data_dir %s is already in use by another Stint, which has locked it",
                            data_dir);
-    return problem_set(problem, ERROR_UNAVAILABLE, "%s cannot be locked: %s", path, g_strerror(errno));
+    return problem_set(problem, ERROR_UNAVAILABLE, "%s cannot be locked: %s", path,
+                       g_strerror(errno));
 }
 
 void data_dir_announce(int lock, const char *control_address)
@@ -52,9 +54,9 @@ static bool make_token(const char *path, GError **error)
     struct buffer text = {0};
     secret_append(&text, "stint_admin_");
     buffer_append_byte(&text, '\n');
-    bool made = g_file_set_contents_full(path, text.data, (gssize)text.length,
-                                         G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
-                                         0600, error);
+    bool made = g_file_set_contents_full(
+        path, text.data, (gssize)text.length,
+        G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, error);
     buffer_free(&text);
     if (made)
         log_message(LOG_INFO, "admin_token_made", "the control port's token is in %s", path);

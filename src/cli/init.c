@@ -6,32 +6,32 @@
 #include "base/digest.h"
 #include "cli/command.h"
 
-#define STARTER                                                                         \
-    "listen: 127.0.0.1:8080    # callers come here\n"                                   \
-    "control: 127.0.0.1:8081   # usage, limits and metrics\n"                           \
-    "data_dir: ./stint-data    # the ledger, and admin.token for the control port\n"    \
-    "\n"                                                                                \
-    "limits:                   # these apply to every call\n"                           \
-    "  flood: { rate: 50/s, burst: 100, each: ip }\n"                                   \
-    "\n"                                                                                \
-    "upstreams:\n"                                                                      \
-    "  app:\n"                                                                          \
-    "    # For your own API, replace the next line with: url: http://127.0.0.1:3000\n"  \
-    "    reply: { body: { hello: world } }\n"                                           \
-    "\n"                                                                                \
-    "routes:                   # the first match wins\n"                                \
-    "  - { name: api, match: /*, upstream: app }\n"                                     \
-    "\n"                                                                                \
-    "plans:\n"                                                                          \
-    "  starter:\n"                                                                      \
-    "    limits:\n"                                                                     \
-    "      burst: { rate: 60/min }\n"                                                   \
-    "      monthly: { quota: 10000, per: month }\n"                                     \
-    "\n"                                                                                \
-    "tenants:\n"                                                                        \
-    "  acme:\n"                                                                         \
-    "    plan: starter\n"                                                               \
-    "    keys:\n"                                                                       \
+#define STARTER                                                                        \
+    "listen: 127.0.0.1:8080    # callers come here\n"                                  \
+    "control: 127.0.0.1:8081   # usage, limits and metrics\n"                          \
+    "data_dir: ./stint-data    # the ledger, and admin.token for the control port\n"   \
+    "\n"                                                                               \
+    "limits:                   # these apply to every call\n"                          \
+    "  flood: { rate: 50/s, burst: 100, each: ip }\n"                                  \
+    "\n"                                                                               \
+    "upstreams:\n"                                                                     \
+    "  app:\n"                                                                         \
+    "    # For your own API, replace the next line with: url: http://127.0.0.1:3000\n" \
+    "    reply: { body: { hello: world } }\n"                                          \
+    "\n"                                                                               \
+    "routes:                   # the first match wins\n"                               \
+    "  - { name: api, match: /*, upstream: app }\n"                                    \
+    "\n"                                                                               \
+    "plans:\n"                                                                         \
+    "  starter:\n"                                                                     \
+    "    limits:\n"                                                                    \
+    "      burst: { rate: 60/min }\n"                                                  \
+    "      monthly: { quota: 10000, per: month }\n"                                    \
+    "\n"                                                                               \
+    "tenants:\n"                                                                       \
+    "  acme:\n"                                                                        \
+    "    plan: starter\n"                                                              \
+    "    keys:\n"                                                                      \
     "      first: { secret: %s }\n"
 
 enum exit_code command_init(const struct command *command, int argc, char **argv)

@@ -12,8 +12,9 @@ static const json_t *member_at(const json_t *row, const char *name)
 {
     const char *dot = strchr(name, '.');
     const json_t *whole = json_object_get(row, name);
-    return whole || !dot ? whole
-                         : json_object_get(json_object_getn(row, name, (size_t)(dot - name)), dot + 1);
+    return whole || !dot
+               ? whole
+               : json_object_get(json_object_getn(row, name, (size_t)(dot - name)), dot + 1);
 }
 
 /* Control characters in a name must not reach a terminal. */
@@ -28,7 +29,8 @@ static char *cell_text(const json_t *value)
         buffer_append_byte(&text, '-');
     GString *safe = g_string_new(NULL);
     for (const char *at = buffer_text(&text); *at; at = g_utf8_next_char(at))
-        g_string_append_unichar(safe, g_unichar_iscntrl(g_utf8_get_char(at)) ? '?' : g_utf8_get_char(at));
+        g_string_append_unichar(safe,
+                                g_unichar_iscntrl(g_utf8_get_char(at)) ? '?' : g_utf8_get_char(at));
     buffer_free(&text);
     return g_string_free(safe, FALSE);
 }
@@ -65,8 +67,9 @@ void output_table(const json_t *rows, const char *const *columns)
     g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
     for (size_t line = 0; line <= json_array_size(rows); line++) {
         for (size_t column = 0; column < count; column++) {
-            char *text = line ? cell_text(member_at(json_array_get(rows, line - 1), columns[column]))
-                              : g_ascii_strup(columns[column], -1);
+            char *text = line
+                             ? cell_text(member_at(json_array_get(rows, line - 1), columns[column]))
+                             : g_ascii_strup(columns[column], -1);
             g_ptr_array_add(cells, text);
             layout[column].width = MAX(layout[column].width, width_of(text));
             layout[column].has_words |= line && text[strspn(text, "0123456789.-")];

@@ -36,7 +36,8 @@ static enum status open_books(struct server *server, const struct settings *sett
         ledger_open(data_dir, server->store, retention, &server->ledger, problem) != OK)
         return problem->status;
     server->source = source_create(policy_draft(NULL), server->worker_count);
-    return meter_open(server->ledger, server->source, server->worker_count, &server->meter, problem);
+    return meter_open(server->ledger, server->source, server->worker_count, &server->meter,
+                      problem);
 }
 
 static void announce(const struct server *server)
@@ -84,7 +85,8 @@ enum status server_start(struct server *server, const char *config, struct probl
     if (config_read(config, UNSET_IS_ERROR, &file, problem) != OK)
         return problem->status;
     const struct settings *settings = &file->site->settings;
-    server->worker_count = settings->workers ? (size_t)settings->workers : uv_available_parallelism();
+    server->worker_count =
+        settings->workers ? (size_t)settings->workers : uv_available_parallelism();
     /* Ports are bound before the books are recovered, so that callers queue and are not refused. */
     if (data_dir_lock(settings->data_dir.data, &server->lock, problem) != OK ||
         open_listeners(server, settings, problem) != OK ||
@@ -140,9 +142,8 @@ void server_stop(struct server *server)
 {
     if (server->workers->len)
         stop_serving(server);
-    /* Upstreams' connections belong to the workers, which must still run when the policy goes. */
-    g_clear_pointer(&server->source, source_free);
     g_ptr_array_unref(server->workers);
+    g_clear_pointer(&server->source, source_free);
     g_ptr_array_unref(server->listeners);
     g_clear_pointer(&server->meter, meter_free);
     g_clear_pointer(&server->ledger, ledger_close);

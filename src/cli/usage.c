@@ -56,16 +56,19 @@ static GPtrArray *choose_columns(json_t *first_row, json_t *total)
     GPtrArray *columns = g_ptr_array_new_null_terminated(0, g_free, TRUE);
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach (first_row, name, value) {
+    json_object_foreach(first_row, name, value)
+    {
         if (!json_object_get(total, name) && !json_is_object(value))
             g_ptr_array_add(columns, g_strdup(name));
     }
-    json_object_foreach (total, name, value) {
+    json_object_foreach(total, name, value)
+    {
         if (g_strv_contains(always, name) || !is_zero(value))
             g_ptr_array_add(columns, g_strdup(name));
         const char *inner_name = NULL;
         json_t *inner = NULL;
-        json_object_foreach (value, inner_name, inner) {
+        json_object_foreach(value, inner_name, inner)
+        {
             if (!is_zero(inner))
                 g_ptr_array_add(columns, g_strconcat(name, ".", inner_name, NULL));
         }
@@ -116,8 +119,9 @@ enum exit_code command_usage(const struct command *command, int argc, char **arg
     GOptionEntry options[COUNT_OF(passed) + 2] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print JSON", NULL}};
     for (size_t index = 0; index < COUNT_OF(passed); index++)
-        options[index + 1] = (GOptionEntry){passed[index].option, 0, 0, G_OPTION_ARG_STRING,
-                                            &values[index], passed[index].help, passed[index].value};
+        options[index + 1] = (GOptionEntry){
+            passed[index].option, 0, 0, G_OPTION_ARG_STRING, &values[index], passed[index].help,
+            passed[index].value};
     INVOCATION invocation = {0};
     if (!invocation_read(&invocation, command, NULL, options, argc, argv))
         return EXIT_MISUSED;

@@ -11,7 +11,7 @@ struct api_call {
     struct control *control;
     struct arena *arena;
     const struct request_head *request;
-    const struct policy *policy;         /* In force when the handler began. */
+    const struct policy *policy;        /* In force when the handler began. */
     struct slice names[PATH_NAMES_MAX]; /* What the row's "{}" stood for, decoded and terminated. */
     struct query query;
     struct slice body;

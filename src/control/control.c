@@ -123,8 +123,10 @@ static void on_request(void *context, struct exchange *exchange)
 {
     static const struct exchange_events events = {on_body, on_drain, on_gone};
     struct visit *visit = ARENA_NEW(&exchange->arena, struct visit, 1);
-    visit->call = (struct api_call){
-        .control = context, .arena = &exchange->arena, .request = &exchange->request, .status = 200};
+    visit->call = (struct api_call){.control = context,
+                                    .arena = &exchange->arena,
+                                    .request = &exchange->request,
+                                    .status = 200};
     visit->exchange = exchange;
     visit->job = (struct job){.run = handle, .finish = answer};
     exchange->events = &events;

@@ -15,8 +15,8 @@ static enum status find_tenant(const struct policy *policy, struct slice name,
     subject->facts.tenant = policy_tenant_named(policy, name);
     subject->known |= EACH_TENANT;
     return subject->facts.tenant ? OK
-                                 : problem_set(problem, ERROR_NOT_FOUND, "there is no tenant \"%.*s\"",
-                                               SLICE_PRINT(name));
+                                 : problem_set(problem, ERROR_NOT_FOUND,
+                                               "there is no tenant \"%.*s\"", SLICE_PRINT(name));
 }
 
 static enum status find_key(const struct policy *policy, struct slice name, struct subject *subject,
@@ -41,7 +41,8 @@ static enum status read_subject(const struct api_call *call, struct subject *sub
     struct slice key = query_get(&call->query, "key");
     struct slice address = query_get(&call->query, "ip");
     struct slice route = query_get(&call->query, "route");
-    if ((tenant.length && !facts->tenant && find_tenant(call->policy, tenant, subject, problem) != OK) ||
+    if ((tenant.length && !facts->tenant &&
+         find_tenant(call->policy, tenant, subject, problem) != OK) ||
         (key.length && find_key(call->policy, key, subject, problem) != OK))
         return problem->status;
     if (address.length && !address_parse(address, &facts->address))
@@ -106,7 +107,8 @@ static enum status find_owner(const struct policy *policy, enum scope scope, str
 enum status api_owner_limits(struct api_call *call, struct problem *problem)
 {
     struct slice name = query_get(&call->query, "owner");
-    struct slice kind = slice_cut(&name, name.length && name.data[strcspn(name.data, ":/")] == '/' ? '/' : ':');
+    struct slice kind =
+        slice_cut(&name, name.length && name.data[strcspn(name.data, ":/")] == '/' ? '/' : ':');
     enum scope scope = 0;
     while (scope < SCOPE_COUNT && !slice_equal(kind, slice_of(scope_names[scope])))
         scope++;

@@ -39,7 +39,8 @@ enum status query_read(struct arena *arena, struct slice text, const char *const
             return problem->status;
         }
         if (find(out, pair.name))
-            return problem_at(problem, ERROR_INVALID, pair.name.data, "this parameter is given twice");
+            return problem_at(problem, ERROR_INVALID, pair.name.data,
+                              "this parameter is given twice");
         pairs[out->pairs.count++] = pair;
     }
     return OK;

@@ -32,8 +32,10 @@ static bool path_matches(struct slice pattern, struct slice path, struct slice *
 
 static enum status decode_names(struct api_call *call, struct problem *problem)
 {
-    for (struct slice *name = call->names; name < call->names + PATH_NAMES_MAX && name->length; name++) {
-        g_autofree char *decoded = g_uri_unescape_segment(name->data, name->data + name->length, NULL);
+    for (struct slice *name = call->names; name < call->names + PATH_NAMES_MAX && name->length;
+         name++) {
+        g_autofree char *decoded =
+            g_uri_unescape_segment(name->data, name->data + name->length, NULL);
         if (!decoded)
             return problem_set(problem, ERROR_INVALID, "the path has a malformed escape");
         *name = arena_copy(call->arena, slice_of(decoded));

@@ -5,7 +5,7 @@
 
 #define AS_NAME(id, name) name,
 const char *const usage_parameters[] = {LABELS(AS_NAME) "from", "to", "group_by", "timezone",
-                                        "descendants", NULL};
+                                        "descendants",          NULL};
 
 /* The labels, and then the lengths of time. */
 static const char *const groupings[] = {LABELS(AS_NAME) "hour", "day", "period", NULL};
@@ -78,12 +78,14 @@ static enum status read_range(const struct usage_request *request, struct report
         return problem->status;
     filter->from_ms =
         calendar_period(calendar, PER_MONTH, MIN(filter->to_ms - 1, request->now_ms)).start_ms;
-    if (read_time_parameter(request->query, "from", calendar->zone, &filter->from_ms, problem) != OK)
+    if (read_time_parameter(request->query, "from", calendar->zone, &filter->from_ms, problem) !=
+        OK)
         return problem->status;
     if (query_get(request->query, "to").length == 0 && filter->from_ms >= filter->to_ms)
         filter->to_ms = calendar_period(calendar, PER_MONTH, filter->from_ms).end_ms;
     if (filter->from_ms >= filter->to_ms)
-        return problem_at(problem, ERROR_INVALID, "to", "must be after from, since it is not included");
+        return problem_at(problem, ERROR_INVALID, "to",
+                          "must be after from, since it is not included");
     filter->from_ms = calendar_rollup(calendar, filter->from_ms).start_ms;
     filter->to_ms = calendar_rollup(calendar, filter->to_ms - 1).end_ms;
     return OK;

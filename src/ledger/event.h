@@ -25,26 +25,29 @@ enum figure_style {
 };
 
 /* What is added up. */
-#define FIGURES(X)                                                     \
-    X(FIGURE_REQUESTS, "requests", STYLE_NUMBER)                       \
-    X(FIGURE_CREDITS, "credits", STYLE_NUMBER)                         \
-    X(FIGURE_REFUSED, "refused", STYLE_NUMBER)                         \
-    X(FIGURE_ERRORS_4XX, "errors_4xx", STYLE_NUMBER)                   \
-    X(FIGURE_ERRORS_5XX, "errors_5xx", STYLE_NUMBER)                   \
-    X(FIGURE_ESTIMATED, "estimated", STYLE_NUMBER)                     \
-    X(FIGURE_UNKNOWN, "unknown", STYLE_NUMBER)                         \
-    X(FIGURE_BYTES_IN, "bytes_in", STYLE_NUMBER)                       \
-    X(FIGURE_BYTES_OUT, "bytes_out", STYLE_NUMBER)                     \
-    X(FIGURE_INPUT_TOKENS, "input_tokens", STYLE_NUMBER)               \
-    X(FIGURE_CACHED_INPUT_TOKENS, "cached_input_tokens", STYLE_NUMBER) \
-    X(FIGURE_CACHE_WRITE_TOKENS, "cache_write_tokens", STYLE_NUMBER)   \
-    X(FIGURE_OUTPUT_TOKENS, "output_tokens", STYLE_NUMBER)             \
-    X(FIGURE_USD, "usd", STYLE_MONEY)                                  \
-    X(FIGURE_UPSTREAM_MS, "upstream_ms", STYLE_NUMBER)                 \
-    X(FIGURE_UPSTREAM_REQUESTS, "upstream_requests", STYLE_HIDDEN)     \
-    X(FIGURE_UPSTREAM_CREDITS, "upstream_credits", STYLE_HIDDEN)       \
-    X(FIGURE_UNBILLED_REQUESTS, "unbilled_requests", STYLE_HIDDEN)     \
-    X(FIGURE_UNBILLED_CREDITS, "unbilled_credits", STYLE_HIDDEN)
+#define FIGURES(X)                                                           \
+    X(FIGURE_REQUESTS, "requests", STYLE_NUMBER)                             \
+    X(FIGURE_CREDITS, "credits", STYLE_NUMBER)                               \
+    X(FIGURE_REFUSED, "refused", STYLE_NUMBER)                               \
+    X(FIGURE_ERRORS_4XX, "errors_4xx", STYLE_NUMBER)                         \
+    X(FIGURE_ERRORS_5XX, "errors_5xx", STYLE_NUMBER)                         \
+    X(FIGURE_ESTIMATED, "estimated", STYLE_NUMBER)                           \
+    X(FIGURE_UNKNOWN, "unknown", STYLE_NUMBER)                               \
+    X(FIGURE_BYTES_IN, "bytes_in", STYLE_NUMBER)                             \
+    X(FIGURE_BYTES_OUT, "bytes_out", STYLE_NUMBER)                           \
+    X(FIGURE_INPUT_TOKENS, "input_tokens", STYLE_NUMBER)                     \
+    X(FIGURE_CACHED_INPUT_TOKENS, "cached_input_tokens", STYLE_NUMBER)       \
+    X(FIGURE_CACHE_WRITE_TOKENS, "cache_write_tokens", STYLE_NUMBER)         \
+    X(FIGURE_OUTPUT_TOKENS, "output_tokens", STYLE_NUMBER)                   \
+    X(FIGURE_USD, "usd", STYLE_MONEY)                                        \
+    X(FIGURE_UPSTREAM_MS, "upstream_ms", STYLE_NUMBER)                       \
+    X(FIGURE_UPSTREAM_REQUESTS, "upstream_requests", STYLE_HIDDEN)           \
+    X(FIGURE_UPSTREAM_CREDITS, "upstream_credits", STYLE_HIDDEN)             \
+    X(FIGURE_UNBILLED_REQUESTS, "unbilled_requests", STYLE_HIDDEN)           \
+    X(FIGURE_UNBILLED_CREDITS, "unbilled_credits", STYLE_HIDDEN)             \
+    X(FIGURE_UNBILLED_INPUT_TOKENS, "unbilled_input_tokens", STYLE_HIDDEN)   \
+    X(FIGURE_UNBILLED_OUTPUT_TOKENS, "unbilled_output_tokens", STYLE_HIDDEN) \
+    X(FIGURE_UNBILLED_USD, "unbilled_usd", STYLE_HIDDEN)
 enum figure { FIGURES(AS_ENUM) FIGURE_COUNT };
 
 struct figure_info {
@@ -59,7 +62,8 @@ extern const struct figure_info figure_info[FIGURE_COUNT];
     X(GROUP_CUSTOM, "units")                       /* By custom unit. */      \
     X(GROUP_OVERAGE, "overage")                    /* By the limit's name. */ \
     X(GROUP_BILL_ADJUSTMENT, "adjustments")        /* By unit. */             \
-    X(GROUP_QUOTA_ADJUSTMENT, "quota_adjustments") /* By unit. */
+    X(GROUP_QUOTA_ADJUSTMENT, "quota_adjustments") /* By unit. */             \
+    X(GROUP_EXCESS, "excess")                      /* Past a limit in any other way, by its name. */
 enum group { GROUPS(AS_ENUM) GROUP_COUNT };
 extern const char *const group_names[GROUP_COUNT];
 

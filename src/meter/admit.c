@@ -62,7 +62,8 @@ static const struct claim *worst_claim(const struct call *call)
 {
     const struct claim *worst = NULL;
     bool worst_is_final = false;
-    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count; claim++) {
+    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count;
+         claim++) {
         if (claim->fit == FIT_YES)
             continue;
         bool is_final = claim->wait_ms >= patience_ms(call, claim);
@@ -81,7 +82,8 @@ static const struct claim *claim_with_line(struct meter *meter, const struct cal
 {
     if (call->waiter || call->unidentified || waiting_count(meter->waiting) == 0)
         return NULL;
-    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count; claim++) {
+    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count;
+         claim++) {
         if (claim->allowance < INT64_MAX && waiting_look(meter->waiting, claim->counter).calls)
             return claim;
     }
@@ -126,7 +128,8 @@ static enum admission wait_for_opening(struct meter *meter, struct call *call)
     int64_t patience = OPENING_PATIENCE_MS - waited_ms(call);
     if (patience <= 0)
         return refuse(meter, call, ERROR_UNAVAILABLE, "a new quota is still being set up");
-    waiting_join(meter->waiting, call, (struct wait){.line = OPENING_LINE, .patience_ms = patience});
+    waiting_join(meter->waiting, call,
+                 (struct wait){.line = OPENING_LINE, .patience_ms = patience});
     return ADMISSION_PENDING;
 }
 
@@ -144,6 +147,10 @@ static enum admission attempt(struct meter *meter, struct call *call)
 {
     struct moment now = call->admitted;
     claims_build(call, now.time_ms);
+    if (call->claim_count > CLAIMS_MAX) {
+        call->claim_count = 0;
+        return refuse(meter, call, ERROR_INTERNAL, "the policy sets over 200 limits on this call");
+    }
     if (meets_unopened_quota(meter, call)) {
         call->claim_count = 0;
         return wait_for_opening(meter, call);
@@ -184,8 +191,9 @@ void meter_retry(struct meter *meter, struct call *call)
     struct problem problem;
     call->admitted = meter_now(meter);
     call->claim_count = 0;
-    bool may_go_on = follow_policy(meter, call, &problem) == OK &&
-                     facts_check(call->policy, &call->facts, call->admitted.time_ms, &problem) == OK;
+    bool may_go_on =
+        follow_policy(meter, call, &problem) == OK &&
+        facts_check(call->policy, &call->facts, call->admitted.time_ms, &problem) == OK;
     enum admission admission =
         may_go_on ? attempt(meter, call) : refuse(meter, call, problem.status, problem.message);
     if (admission == ADMISSION_PENDING)

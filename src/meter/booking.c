@@ -3,8 +3,8 @@
 #include "meter/charging.h"
 #include "meter/meter_private.h"
 
-_Static_assert(2 * BINDINGS_MAX <= EVENT_CHARGES_MAX, "each claim may charge a counter and a mark");
-_Static_assert(BINDINGS_MAX + CUSTOM_UNITS_MAX <= EVENT_NAMED_MAX, "each claim may have overage");
+_Static_assert(2 * CLAIMS_MAX <= EVENT_CHARGES_MAX, "each claim may charge a counter and a mark");
+_Static_assert(CLAIMS_MAX + CUSTOM_UNITS_MAX <= EVENT_NAMED_MAX, "each claim may have overage");
 
 static void describe(struct event *event, const struct call *call,
                      const struct settlement *settlement)
@@ -13,7 +13,8 @@ static void describe(struct event *event, const struct call *call,
     charging_describe(event, call, settlement);
     struct charge *charges = arena_allocate(call->arena, 2 * call->claim_count * sizeof *charges);
     event->charges = charges;
-    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count; claim++) {
+    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count;
+         claim++) {
         if (!rule_is_quota(claim->rule))
             continue;
         int64_t total = charging_total(call, claim, settlement);

@@ -25,6 +25,9 @@ struct spending {
 
 #define UNIT_BIT(unit) (1U << (unit))
 
+/* The most limits that one call may meet, so that its entry in the ledger has a bound. */
+enum { CLAIMS_MAX = 200 };
+
 enum admission { ADMISSION_ALLOWED, ADMISSION_REFUSED, ADMISSION_PENDING };
 
 struct call {

@@ -71,7 +71,8 @@ static void plan_scan(struct opening *opening, const GArray *novelties)
                           : !has_keys(opening->change->draft, novelty.owner))
             continue;
         enum per per = novelty.limit ? novelty.limit->rule.per : PER_YEAR;
-        opening->scan.from_ms = MIN(opening->scan.from_ms, earliest_start(per, opening->now.time_ms));
+        opening->scan.from_ms =
+            MIN(opening->scan.from_ms, earliest_start(per, opening->now.time_ms));
         opening->needed = true;
         include_owner(opening, novelty.owner);
     }

@@ -6,8 +6,8 @@ static const struct terms {
     bool received; /* Counts against quotas on what the caller received. */
     bool costs;    /* Counts against quotas on what the provider may charge. */
     bool billed;
-    bool unknown;  /* Nobody can say what was used. */
-    bool as_held;  /* So the hold stands for it. */
+    bool unknown; /* Nobody can say what was used. */
+    bool as_held; /* So the hold stands for it. */
 } table[OUTCOME_COUNT] = {
     [OUTCOME_ANSWERED] = {.received = true, .costs = true, .billed = true},
     [OUTCOME_FAILED] = {.costs = true},
@@ -86,7 +86,8 @@ int64_t charging_total(const struct call *call, const struct claim *claim,
                                                    : charging_amount(limit, &settlement->spent);
     if (!charging_counts(binding, settlement->outcome))
         return claim->spent;
-    int64_t total = as_held ? claim->spent + claim->amount : charging_amount(limit, &settlement->spent);
+    int64_t total =
+        as_held ? claim->spent + claim->amount : charging_amount(limit, &settlement->spent);
     return MAX(total, claim->spent);
 }
 
@@ -133,7 +134,8 @@ static struct slice qualified_name(const struct call *call, const struct binding
 static size_t add_passings(struct named_amount *named, const struct call *call, struct terms terms)
 {
     size_t count = 0;
-    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count; claim++) {
+    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count;
+         claim++) {
         const struct binding *binding = call_binding(call, claim);
         const struct limit *limit = binding->limit;
         bool is_quota = rule_is_quota(&limit->rule);
@@ -178,8 +180,9 @@ int64_t charging_from_rollup(const struct binding *binding, const struct usage_r
     const struct limit *limit = binding->limit;
     bool of_upstream = binding->owner->scope == SCOPE_UPSTREAM;
     struct spending spending = {
-        .credits = of_upstream ? figures[FIGURE_UPSTREAM_CREDITS]
-                               : amount_add(figures[FIGURE_CREDITS], figures[FIGURE_UNBILLED_CREDITS]),
+        .credits = of_upstream
+                       ? figures[FIGURE_UPSTREAM_CREDITS]
+                       : amount_add(figures[FIGURE_CREDITS], figures[FIGURE_UNBILLED_CREDITS]),
         .bytes_in = figures[FIGURE_BYTES_IN],
         .bytes_out = figures[FIGURE_BYTES_OUT],
         .input_tokens = figures[FIGURE_INPUT_TOKENS],

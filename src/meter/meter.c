@@ -27,7 +27,8 @@ enum status meter_open(struct ledger *ledger, struct source *source, size_t work
     meter->counters = counters_create((struct counter_bounds){0});
     meter->waiting = waiting_create(meter);
     meter->tallies = tallies_create(worker_count);
-    g_snprintf(meter->call_prefix, sizeof meter->call_prefix, "%016" PRIx64 "-", ledger_node(ledger));
+    g_snprintf(meter->call_prefix, sizeof meter->call_prefix, "%016" PRIx64 "-",
+               ledger_node(ledger));
     resume_timeline(meter);
     enum status status = ledger_restore(ledger, meter_now(meter).time_ms, restore, meter, problem);
     if (status != OK)
@@ -71,7 +72,8 @@ void meter_tidy(struct meter *meter)
                     ahead_ms / SECOND_MS);
 }
 
-void meter_label(struct event *event, const struct policy *policy, const struct facts *facts, int64_t time_ms)
+void meter_label(struct event *event, const struct policy *policy, const struct facts *facts,
+                 int64_t time_ms)
 {
     static struct calendar utc;
     const struct tenant *tenant = facts->tenant;

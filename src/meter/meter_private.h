@@ -24,4 +24,5 @@ struct meter {
 void meter_retry(struct meter *meter, struct call *call);
 
 /* Fills in when the event happened and whose it is. */
-void meter_label(struct event *event, const struct policy *policy, const struct facts *facts, int64_t time_ms);
+void meter_label(struct event *event, const struct policy *policy, const struct facts *facts,
+                 int64_t time_ms);

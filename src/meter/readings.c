@@ -14,7 +14,8 @@ static void add_shape(json_t *reading, const struct limit *limit)
     if (rule->form == FORM_QUOTA)
         json_object_set_new(reading, "per", json_string(per_names[rule->per]));
     if (rule->form == FORM_RATE)
-        json_object_set_new(reading, "refill", amount_to_json(rule->amount, limit->unit == UNIT_USD));
+        json_object_set_new(reading, "refill",
+                            amount_to_json(rule->amount, limit->unit == UNIT_USD));
     if (rule->span_ms)
         json_object_set_new(reading, "window_ms", json_integer(rule->span_ms));
     json_object_set_new(reading, "on_exceed", json_string(excess_names[limit->excess]));
@@ -48,8 +49,9 @@ json_t *reading_of(const struct binding *binding, const struct claim *claim)
     if (binding->plan)
         json_object_set_new(reading, "plan", json_from_slice(binding->plan->name));
     if (claim && limit->excess == EXCESS_OVERAGE)
-        json_object_set_new(reading, "overage",
-                            amount_to_json(MAX(amount_add(claim->used, -limit->rule.amount), 0), money));
+        json_object_set_new(
+            reading, "overage",
+            amount_to_json(MAX(amount_add(claim->used, -limit->rule.amount), 0), money));
     add_shape(reading, limit);
     return reading;
 }

@@ -5,8 +5,8 @@
 
 #include "base/metric.h"
 
-static const int64_t latency_bounds_us[] = {500,    1000,   2500,    5000,    10000,   25000,
-                                            50000,  100000, 250000,  500000,  1000000, 2500000,
+static const int64_t latency_bounds_us[] = {500,     1000,     2500,     5000,     10000,   25000,
+                                            50000,   100000,   250000,   500000,   1000000, 2500000,
                                             5000000, 10000000, 30000000, 120000000};
 
 /* Where each kind of count starts. */
@@ -107,13 +107,15 @@ static void write_latencies(struct buffer *out, const char *route, const uint64_
         total += counts[AT_LATENCIES + bucket];
         buffer_format(out, "stint_call_duration_seconds_bucket{route=\"%s\",le=\"", route);
         if (bucket < COUNT_OF(latency_bounds_us))
-            buffer_format(out, "%g\"} %" PRIu64 "\n", (double)latency_bounds_us[bucket] / 1e6, total);
+            buffer_format(out, "%g\"} %" PRIu64 "\n", (double)latency_bounds_us[bucket] / 1e6,
+                          total);
         else
             buffer_format(out, "+Inf\"} %" PRIu64 "\n", total);
     }
     buffer_format(out, "stint_call_duration_seconds_sum{route=\"%s\"} %.6f\n", route,
                   (double)counts[AT_LATENCY_SUM] / 1e6);
-    buffer_format(out, "stint_call_duration_seconds_count{route=\"%s\"} %" PRIu64 "\n", route, total);
+    buffer_format(out, "stint_call_duration_seconds_count{route=\"%s\"} %" PRIu64 "\n", route,
+                  total);
 }
 
 static gboolean write_route(void *name, void *value, void *context)
@@ -124,7 +126,8 @@ static gboolean write_route(void *name, void *value, void *context)
     uint64_t counts[COUNTS] = {0};
     for (size_t worker = 0; worker < writing->worker_count; worker++) {
         for (size_t place = 0; place < COUNTS; place++)
-            counts[place] += atomic_load_explicit(&tally[worker].counts[place], memory_order_relaxed);
+            counts[place] +=
+                atomic_load_explicit(&tally[worker].counts[place], memory_order_relaxed);
     }
     for (size_t outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
         if (counts[AT_OUTCOMES + outcome] || (*route && outcome == OUTCOME_ANSWERED))
@@ -156,7 +159,8 @@ void tallies_write(struct tallies *tallies, struct buffer *out)
     pthread_mutex_lock(&tallies->lock);
     g_tree_foreach(tallies->by_name, write_route, &writing);
     pthread_mutex_unlock(&tallies->lock);
-    write_metric(out, (struct metric){"calls_total", "counter", "Admitted calls, by how they ended."},
+    write_metric(out,
+                 (struct metric){"calls_total", "counter", "Admitted calls, by how they ended."},
                  &writing.calls);
     write_metric(out, (struct metric){"refusals_total", "counter", "Calls that were turned away."},
                  &writing.refusals);

@@ -31,10 +31,11 @@ static struct shown show(const struct call *call, const struct claim *claim)
     else if (call->refusal == OK && charging_is_fixed(binding->limit))
         shown.used = amount_add(claim->used, claim->amount);
     shown.remaining = claim_remaining(&after);
-    shown.calls_left = claim == call->blocker ? -1
-                       : claim->fit == FIT_NO
-                           ? 0
-                           : shown.remaining / MAX(charging_amount(shown.limit, &call->expected), 1);
+    shown.calls_left =
+        claim == call->blocker ? -1
+        : claim->fit == FIT_NO
+            ? 0
+            : shown.remaining / MAX(charging_amount(shown.limit, &call->expected), 1);
     return shown;
 }
 
@@ -56,7 +57,8 @@ static struct slice amount_text(struct arena *arena, const struct limit *limit, 
     return buffer_slice(&text);
 }
 
-/* `names` are those of the limit, the remainder and the reset, which is counted from `origin_ms`. */
+/* `names` are those of the limit, the remainder and the reset, which is counted from `origin_ms`.
+ */
 static void add_trio(const struct call *call, struct headers *headers, const struct shown *shown,
                      const struct slice names[3], int64_t origin_ms)
 {
@@ -134,7 +136,8 @@ static void list_standard(struct standard *standard, const struct call *call,
                  shown->claim);
 }
 
-static void add_standard(struct standard *standard, const struct call *call, struct headers *headers)
+static void add_standard(struct standard *standard, const struct call *call,
+                         struct headers *headers)
 {
     static const struct slice draft_6[] = {SLICE_INIT("RateLimit-Limit"),
                                            SLICE_INIT("RateLimit-Remaining"),
@@ -153,7 +156,8 @@ static void add_standard(struct standard *standard, const struct call *call, str
         append_reset(&standard->state, SLICE(", reset="), call, tightest->claim);
     }
     if (standard->policy.length)
-        headers_add(headers, call->arena, SLICE("RateLimit-Policy"), buffer_slice(&standard->policy));
+        headers_add(headers, call->arena, SLICE("RateLimit-Policy"),
+                    buffer_slice(&standard->policy));
     if (standard->state.length)
         headers_add(headers, call->arena, SLICE("RateLimit"), buffer_slice(&standard->state));
 }
@@ -193,7 +197,8 @@ void verdict_add_headers(const struct call *call, struct headers *headers)
     struct shown rate = {0};
     struct shown quota = {0};
     struct shown fullest = {0};
-    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count; claim++) {
+    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count;
+         claim++) {
         if (!binding_is_own(call_binding(call, claim), &call->facts))
             continue;
         struct shown shown = show(call, claim);

@@ -1,5 +1,6 @@
 /* verdict.h: a decision as the caller is told it, in headers and in a refusal's body.
- * Figures are shown only for counters that are the caller's own. All text is in the call's arena. */
+ * Figures are shown only for counters that are the caller's own. All text is in the call's arena.
+ */
 #pragma once
 
 #include "meter/call.h"

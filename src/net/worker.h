@@ -35,3 +35,11 @@ void timer_start(struct worker *worker, struct timer *timer, int64_t delay_ms);
 
 /* Harmless when it is not running. Afterwards its memory may be freed at once. */
 void timer_stop(struct timer *timer);
+
+/* Work that may block. Embedded likewise; set `run` and `finish`. */
+struct job {
+    void (*run)(struct job *job);    /* On one of a few threads that all workers share. */
+    void (*finish)(struct job *job); /* Afterwards, back on the worker. */
+};
+
+void worker_offload(struct worker *worker, struct job *job);

@@ -11,7 +11,7 @@ struct policy {
     uint64_t revision;
     struct site *site;
     struct map owners[NAMED_SCOPES];
-    struct map secrets; /* Keys again, by the digests of their secrets. */
+    struct map secrets;  /* Keys again, by the digests of their secrets. */
     struct map children; /* Tenants again, under their parents. */
     _Atomic uint32_t readers;
 };

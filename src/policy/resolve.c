@@ -49,16 +49,18 @@ static void add_tenants(struct resolving *resolving, const struct policy *policy
     }
 }
 
-static void add_account(struct resolving *resolving, const struct policy *policy, const struct facts *facts)
+static void add_account(struct resolving *resolving, const struct policy *policy,
+                        const struct facts *facts)
 {
-        if (facts->key)
-            add_owner(resolving, &facts->key->owner, policy_plan_of(policy, &facts->key->owner),
-                      facts->tenant->owner.schedule);
-        add_tenants(resolving, policy, facts->tenant);
-        add_plain(resolving, policy_owner(policy, SCOPE_PROJECT, facts->tenant->project.id));
+    if (facts->key)
+        add_owner(resolving, &facts->key->owner, policy_plan_of(policy, &facts->key->owner),
+                  facts->tenant->owner.schedule);
+    add_tenants(resolving, policy, facts->tenant);
+    add_plain(resolving, policy_owner(policy, SCOPE_PROJECT, facts->tenant->project.id));
 }
 
-size_t resolve_account(const struct policy *policy, const struct facts *facts, struct binding out[BINDINGS_MAX])
+size_t resolve_account(const struct policy *policy, const struct facts *facts,
+                       struct binding out[BINDINGS_MAX])
 {
     struct resolving resolving = {.out = out};
     add_account(&resolving, policy, facts);

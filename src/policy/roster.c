@@ -87,7 +87,8 @@ void roster_add_declared(struct roster *roster, const struct policy *policy)
     const struct site *site = policy->site;
     roster_add_owner(roster, policy, &site->global);
     roster_add_owner(roster, policy, &site->anonymous);
-    add_lent(roster, (struct id){0}, policy_owner(policy, SCOPE_PLAN, site->settings.default_plan.id));
+    add_lent(roster, (struct id){0},
+             policy_owner(policy, SCOPE_PLAN, site->settings.default_plan.id));
     for (size_t index = 0; index < site->upstream_count; index++)
         roster_add_owner(roster, policy, &site->upstreams[index].owner);
     for (size_t index = 0; index < site->route_count; index++) {
@@ -113,7 +114,8 @@ void roster_write(const struct roster *roster, struct buffer *out)
 
 void roster_read(struct roster *roster, struct slice bytes)
 {
-    for (uint64_t stamp = 0; bytes.length >= sizeof stamp; bytes = slice_skip(bytes, sizeof stamp)) {
+    for (uint64_t stamp = 0; bytes.length >= sizeof stamp;
+         bytes = slice_skip(bytes, sizeof stamp)) {
         memcpy(&stamp, bytes.data, sizeof stamp);
         add(roster, le64toh(stamp), NULL, NULL);
     }
@@ -142,7 +144,8 @@ bool roster_is_new(const struct roster *before, const struct roster *after,
     uint64_t stamp = binding_id(binding).low;
     if (has(after, stamp))
         return !has(before, stamp);
-    if (binding->plan && appears(before, after, lent_stamp(binding->owner->plan.id, binding->limit)))
+    if (binding->plan &&
+        appears(before, after, lent_stamp(binding->owner->plan.id, binding->limit)))
         return true;
     enum per per = binding->limit->rule.per;
     return binding->owner->scope == SCOPE_KEY && per != PER_MINUTE && per != PER_LIFETIME &&

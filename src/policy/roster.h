@@ -10,7 +10,8 @@ struct roster *roster_create(void);
 void roster_free(struct roster *roster);
 
 /* These borrow from the policy. `owner` may be NULL. */
-void roster_add_owner(struct roster *roster, const struct policy *policy, const struct owner *owner);
+void roster_add_owner(struct roster *roster, const struct policy *policy,
+                      const struct owner *owner);
 void roster_add_declared(struct roster *roster, const struct policy *policy);
 
 /* For the store. What is read back can serve only as a `before`. */

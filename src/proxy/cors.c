@@ -41,7 +41,8 @@ enum flow step_preflight(struct passage *passage)
     const struct route *route = call->facts.route;
     if (!passage->is_preflight)
         return FLOW_NEXT;
-    bool is_paid = route->price || route->upstream->price || upstream_has_credentials(route->upstream);
+    bool is_paid =
+        route->price || route->upstream->price || upstream_has_credentials(route->upstream);
     if (cors->origins.count == 0 && !is_paid)
         return FLOW_NEXT;
 

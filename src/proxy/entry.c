@@ -16,7 +16,8 @@ enum flow step_route(struct passage *passage)
 
     const struct slice *asked = cors_asked_method(request, call->facts.origin);
     passage->is_preflight = asked != NULL;
-    passage->target = (struct target){asked ? *asked : request->method, request->host, request->path};
+    passage->target =
+        (struct target){asked ? *asked : request->method, request->host, request->path};
     struct problem problem;
     if (site_match(site, call->arena, &passage->target, &call->facts.route, &problem) != OK)
         return answer_refuse(passage, problem.status, problem.message);

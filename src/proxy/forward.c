@@ -22,7 +22,8 @@ static void clean(struct passage *passage, struct arena *arena, struct headers *
 void forward_request_body(void *context, struct piece piece)
 {
     struct passage *passage = context;
-    /* Trailers come after everything has been checked, and a server may merge them into the head. */
+    /* Trailers come after everything has been checked, and a server may merge them into the head.
+     */
     struct headers trailers = {0};
     if (piece.trailers) {
         trailers = outgoing_trailers(passage, piece.trailers);

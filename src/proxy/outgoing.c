@@ -37,7 +37,8 @@ void remove_stint_headers(struct headers *headers)
 static bool tells_of_forwarding(struct slice name)
 {
     return name_starts_with(name, SLICE("x-forwarded-")) ||
-           name_starts_with(name, SLICE("x-real-ip")) || slice_equal_folded(name, SLICE("Forwarded"));
+           name_starts_with(name, SLICE("x-real-ip")) ||
+           slice_equal_folded(name, SLICE("Forwarded"));
 }
 
 static bool is_withheld_key(const struct passage *passage, const struct header *header)
@@ -71,7 +72,8 @@ static struct buffer copy_headers(struct passage *passage, bool keeps_forwarding
     struct headers *headers = &passage->outgoing.headers;
     struct buffer chain = {.arena = passage->call.arena};
     *headers = (struct headers){.capacity = sent->count + ADDED_HEADERS};
-    headers->items = arena_allocate(passage->call.arena, headers->capacity * sizeof *headers->items);
+    headers->items =
+        arena_allocate(passage->call.arena, headers->capacity * sizeof *headers->items);
     for (const struct header *header = sent->items; header < sent->items + sent->count; header++) {
         if (is_stint_header(header->name) || is_withheld_key(passage, header))
             continue;
@@ -155,7 +157,6 @@ void outgoing_build(struct passage *passage)
     bool keeps_forwarding =
         is_ours && peer_is_trusted(&passage->call.policy->site->settings, exchange->peer);
     struct buffer chain = copy_headers(passage, keeps_forwarding);
-    add_present(passage, SLICE("Via"), SLICE("1.1 stint"));
     if (is_ours) {
         add_forwarding(passage, chain, keeps_forwarding);
         add_identity(passage);

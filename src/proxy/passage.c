@@ -41,15 +41,16 @@ static void log_call(const struct passage *passage)
     struct buffer address = {.arena = call->arena};
     address_append(&address, call->facts.address);
     int status = call->refusal ? status_info[call->refusal].http : passage->settlement.status;
-    log_fields(LOG_INFO, "call",
-               json_pack("{s:o,s:o*,s:o*,s:o*,s:s,s:i,s:s,s:s}", "method",
-                         json_from_slice(passage->exchange->request.method), "route",
-                         name_of((const struct owner *)call->facts.route), "tenant",
-                         name_of((const struct owner *)call->facts.tenant), "key",
-                         name_of((const struct owner *)call->facts.key), "address",
-                         buffer_text(&address), "status", status, "outcome",
-                         call->refusal ? status_info[call->refusal].code : outcome_names[call->outcome],
-                         "step", steps[passage->step - 1].name));
+    log_fields(
+        LOG_INFO, "call",
+        json_pack("{s:o,s:o*,s:o*,s:o*,s:s,s:i,s:s,s:s}", "method",
+                  json_from_slice(passage->exchange->request.method), "route",
+                  name_of((const struct owner *)call->facts.route), "tenant",
+                  name_of((const struct owner *)call->facts.tenant), "key",
+                  name_of((const struct owner *)call->facts.key), "address", buffer_text(&address),
+                  "status", status, "outcome",
+                  call->refusal ? status_info[call->refusal].code : outcome_names[call->outcome],
+                  "step", steps[passage->step - 1].name));
 }
 
 void passage_end(struct passage *passage)

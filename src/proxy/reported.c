@@ -35,7 +35,8 @@ static void mark_unreadable(struct passage *passage, struct slice item)
     if (log_due(&warned_ns, MINUTE_MS))
         log_message(LOG_WARNING, "bad_stint_usage",
                     "upstream %s reported \"%.*s\", which is not UNIT=COUNT for a unit under units",
-                    passage->call.facts.upstream->owner.name.data, SLICE_PRINT(slice_take(item, 80)));
+                    passage->call.facts.upstream->owner.name.data,
+                    SLICE_PRINT(slice_take(item, 80)));
 }
 
 void reported_read(struct passage *passage, const struct headers *headers)

@@ -19,9 +19,9 @@ enum status notes_put(struct store *store, const char *name, struct slice value,
                       struct problem *problem)
 {
     struct transaction *transaction = sql_begin(store, STORE_READ_WRITE);
-    struct statement *put = sql_prepare(
-        transaction,
-        "INSERT INTO notes VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value");
+    struct statement *put =
+        sql_prepare(transaction, "INSERT INTO notes VALUES ($1, $2) ON CONFLICT (name) DO UPDATE "
+                                 "SET value = excluded.value");
     sql_bind_text(put, slice_of(name));
     sql_bind_bytes(put, value);
     sql_run(put);

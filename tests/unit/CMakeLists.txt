@@ -1,5 +1,8 @@
 # Each NAME_test.c is a program of its own. Files under support/ are shared between them.
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(CMOCKA QUIET IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+  return()
+endif()
 file(GLOB UNIT_TESTS CONFIGURE_DEPENDS *_test.c)
 file(GLOB UNIT_SUPPORT CONFIGURE_DEPENDS support/*.c)
 
