@@ -1,0 +1,100 @@
+import {
+  assert,
+  assertHas,
+  by,
+  gateway,
+  startGateway,
+  startStint,
+  startUpstream,
+  Stint,
+  test,
+} from './support/index.ts';
+
+const APP = 'https://app.example.com';
+const SHUT = { shut: { quota: 0, per: 'month' } };
+
+const preflight = (stint: Stint, origin = APP) =>
+  stint.call('/reports', {
+    method: 'OPTIONS',
+    headers: {
+      origin,
+      'access-control-request-method': 'POST',
+      'access-control-request-headers': 'authorization',
+    },
+  });
+
+test('without cors, a preflight goes to the upstream keyless and uncharged', async () => {
+  const routes = [{ name: 'report', match: 'POST /reports', upstream: 'app' }];
+  const { stint, upstream } = await startGateway({}, { limits: SHUT, routes });
+  upstream.respond = (response) =>
+    response.writeHead(204, { 'access-control-allow-origin': APP }).end();
+  const answer = await preflight(stint);
+  assert.deepEqual([answer.status, answer.headers['access-control-allow-origin']], [204, APP]);
+  assert.equal(upstream.calls[0].method, 'OPTIONS');
+  assertHas((await stint.usage()).total, { requests: 0, credits: 0 });
+});
+
+test('an OPTIONS call that is no preflight needs a key', async () => {
+  const { stint } = await startGateway();
+  assert.equal(
+    (await stint.call('/', { method: 'OPTIONS', headers: { origin: APP } })).status,
+    401,
+  );
+});
+
+for (const [kind, paid] of Object.entries({
+  price: { price: 0.01 },
+  credentials: { query: { key: 'k' } },
+})) {
+  test(`a preflight never reaches an upstream with ${kind}`, async () => {
+    const { url, calls } = await startUpstream();
+    const stint = await startStint({ ...gateway(url), upstreams: { app: { url, ...paid } } });
+    assert.equal((await preflight(stint)).headers['access-control-allow-origin'], undefined);
+    assert.equal(calls.length, 0);
+  });
+}
+
+test('with cors, Stint answers preflights from the listed origins only', async () => {
+  const cors = { origins: [APP], credentials: true, max_age: '10min' };
+  const { stint, upstream } = await startGateway({}, { limits: SHUT, cors });
+  const { status, headers } = await preflight(stint);
+  assert.equal(status, 204);
+  assertHas(headers, {
+    'access-control-allow-origin': APP,
+    'access-control-allow-credentials': 'true',
+    'access-control-max-age': '600',
+  });
+  assert.match(headers['access-control-allow-methods'], /POST/);
+  assert.match(headers['access-control-allow-headers'], /authorization/i);
+  for (const origin of [`${APP}.example.org`, 'http://app.example.com', 'null'])
+    assert.equal(
+      (await preflight(stint, origin)).headers['access-control-allow-origin'],
+      undefined,
+    );
+  assert.equal(upstream.calls.length, 0);
+});
+
+test('with cors, a browser may read answers, refusals and their limit headers', async () => {
+  const limits = { monthly: { quota: 1, per: 'month' } };
+  const { stint, upstream } = await startGateway(limits, { cors: { origins: [APP] } });
+  upstream.respond = (response) => response.setHeader('access-control-allow-origin', APP).end();
+  for (const [name, status] of [
+    ['acme', 200],
+    ['acme', 429],
+    ['nobody', 401],
+  ] as const) {
+    const answer = await stint.call('/', by(name, { headers: { origin: APP } }));
+    assert.deepEqual([answer.status, answer.headers['access-control-allow-origin']], [status, APP]);
+    assert.match(answer.headers.vary, /origin/i);
+    for (const exposed of [/x-quota-remaining/i, /retry-after/i, /ratelimit-policy/i])
+      assert.match(answer.headers['access-control-expose-headers'], exposed);
+  }
+});
+
+test('origins: ["*"] lets any page call', async () => {
+  const { stint } = await startGateway({}, { cors: { origins: ['*'] } });
+  assertHas((await preflight(stint, 'https://example.org')).headers, {
+    'access-control-allow-origin': '*',
+    'access-control-allow-credentials': undefined,
+  });
+});

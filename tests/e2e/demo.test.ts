@@ -1,0 +1,43 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
+import net from 'node:net';
+
+import { capture } from '../../scripts/process.ts';
+import {
+  assert,
+  BINARY,
+  defer,
+  listen,
+  ROOT,
+  temporaryDirectory,
+  test,
+  waitFor,
+} from './support/index.ts';
+
+test('the demo spends a quota, prints lines that work, and leaves nothing behind', async () => {
+  // Whether by this test or by another program, the usual port is taken.
+  await listen(net.createServer(), { port: 8080 }).catch(() => {});
+  const scratch = temporaryDirectory();
+  const env = { ...process.env, TMPDIR: scratch, STINT_BINARY: BINARY };
+  const demo = spawn('scripts/demo.sh', { cwd: ROOT, env, stdio: ['ignore', 'pipe', 'inherit'] });
+  const closed = once(demo, 'close');
+  defer(() => demo.kill());
+  let shown = '';
+  demo.stdout.on('data', (text) => (shown += text));
+  await waitFor(() => shown.includes('Ctrl-C') || demo.exitCode !== null);
+
+  assert.match(
+    shown,
+    /is taken.*call 5: 200, X-Quota-Remaining: 0.*call 6: 429.*quota_exceeded.*hobbyist +5\b/s,
+  );
+  const lines = shown.match(/curl .*/g);
+  assert.ok(lines.length >= 3);
+  for (const line of lines) {
+    const { code, stdout } = await capture('sh', ['-c', `${line} --fail --silent --noproxy '*'`]);
+    assert.ok(code === 0 && stdout, line);
+  }
+  demo.kill('SIGINT');
+  assert.deepEqual(await closed, [0, null]);
+  assert.deepEqual(readdirSync(scratch), []);
+});
