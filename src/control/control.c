@@ -146,5 +146,5 @@ static void on_request(void *context, struct exchange *exchange)
 
 struct service control_service(struct control *control)
 {
-    return (struct service){on_request, control};
+    return (struct service){.on_request = on_request, .context = control};
 }

@@ -5,10 +5,6 @@
 
 #include "base/amount.h"
 
-/* Closing with input unread resets the connection, which can destroy an answer on its way. So we
- * first read until the caller closes or falls quiet. */
-enum { LINGER_QUIET_MS = 2000, LINGER_LIMIT_MS = 30000 };
-
 static void report_gone(struct caller *caller)
 {
     if (!caller->slot)

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "net/bind.h"
 #include "net/http1_server.h"
+#include "net/stream_server.h"
 
 enum { ACCEPT_BATCH = 64, ACCEPT_REST_MS = 100, CACHE_LINE_SIZE = 64 };
 
@@ -50,13 +51,21 @@ static void turn_away(struct arrival *arrival)
     arrival->branch->shard.connections--;
 }
 
+static void serve(struct shard *shard, int descriptor, struct address peer)
+{
+    if (shard->service.on_stream)
+        stream_serve(shard, descriptor, peer);
+    else
+        http1_serve(shard, descriptor, peer);
+}
+
 static void adopt(struct task *task)
 {
     struct arrival *arrival = CONTAINER_OF(task, struct arrival, task);
     if (arrival->branch->closed)
         turn_away(arrival);
     else
-        http1_serve(&arrival->branch->shard, arrival->descriptor, arrival->peer);
+        serve(&arrival->branch->shard, arrival->descriptor, arrival->peer);
     g_free(arrival);
 }
 
@@ -77,7 +86,7 @@ static void hand_over(struct listener *listener, int descriptor, struct address 
     struct branch *branch = least_busy(listener);
     branch->shard.connections++;
     if (branch == listener->branches) {
-        http1_serve(&branch->shard, descriptor, peer);
+        serve(&branch->shard, descriptor, peer);
         return;
     }
     struct arrival arrival = {{.run = adopt}, branch, descriptor, peer};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "net/exchange.h"
+#include "net/stream.h"
 
 struct listener_timeouts {
     int64_t head_ms; /* For a whole head, however it trickles. */
@@ -15,6 +16,8 @@ struct service {
     /* Called on the exchange's worker when a valid head has arrived. */
     void (*on_request)(void *context, struct exchange *exchange);
     void *context;
+    /* In place of on_request, for a protocol other than HTTP: called for each new connection. */
+    void (*on_stream)(void *context, struct stream *stream);
 };
 
 struct listener;

@@ -8,6 +8,10 @@
 #include "net/loop.h"
 #include "net/operations.h"
 
+/* Closing with input unread resets the connection, which can destroy an answer on its way. So we
+ * first read until the caller closes or falls quiet. */
+enum { LINGER_QUIET_MS = 2000, LINGER_LIMIT_MS = 30000 };
+
 struct shared_timeouts {
     _Atomic int64_t head_ms;
     _Atomic int64_t body_ms;

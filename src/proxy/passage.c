@@ -96,5 +96,5 @@ static void on_request(void *context, struct exchange *exchange)
 
 struct service proxy_service(struct proxy *proxy)
 {
-    return (struct service){on_request, proxy};
+    return (struct service){.on_request = on_request, .context = proxy};
 }

@@ -68,7 +68,8 @@ struct rig rig_start(struct origin_settings settings, struct listener_timeouts t
     listener_set_timeouts(rig.listener, (struct listener_timeouts){
                                             or_long(timeouts.head_ms), or_long(timeouts.body_ms),
                                             or_long(timeouts.send_ms), or_long(timeouts.idle_ms)});
-    listener_serve(rig.listener, &rig.worker, 1, (struct service){relay_request, rig.origin});
+    listener_serve(rig.listener, &rig.worker, 1,
+                   (struct service){.on_request = relay_request, .context = rig.origin});
     return rig;
 }
 

@@ -1,0 +1,7 @@
+/* stream_server.h: how a listener starts a byte stream. */
+#pragma once
+
+#include "net/shard.h"
+
+/* Takes the socket, which the shard has already counted. */
+void stream_serve(struct shard *shard, int descriptor, struct address peer);
