@@ -69,6 +69,11 @@ void llm_error_append(struct buffer *out, enum llm_api api, const struct llm_err
 void llm_error_append_event(struct buffer *out, struct llm_endpoint endpoint,
                             const struct llm_error *error)
 {
+    /* Its SDKs take an error in a data line for an empty chunk, and throw for a bare one. */
+    if (endpoint.api == API_GEMINI) {
+        llm_error_append(out, endpoint.api, error);
+        return;
+    }
     bool responses = endpoint.operation == OPERATION_RESPONSES;
     if (responses || endpoint.api == API_ANTHROPIC)
         buffer_append(out, SLICE("event: error\n"));
