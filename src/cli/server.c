@@ -85,8 +85,8 @@ enum status server_start(struct server *server, const char *config, struct probl
     if (config_read(config, UNSET_IS_ERROR, &file, problem) != OK)
         return problem->status;
     const struct settings *settings = &file->site->settings;
-    server->worker_count =
-        settings->workers ? (size_t)settings->workers : uv_available_parallelism();
+    server->worker_count = settings->workers ? (size_t)settings->workers
+                                             : MIN(uv_available_parallelism(), WORKERS_MAX);
     /* Ports are bound before the books are recovered, so that callers queue and are not refused. */
     if (data_dir_lock(settings->data_dir.data, &server->lock, problem) != OK ||
         open_listeners(server, settings, problem) != OK ||
@@ -131,7 +131,7 @@ static void stop_serving(struct server *server)
                         !are_idle(server, server->listeners->len);
          polls++)
         g_usleep(POLL_US);
-    server->proxy.cutting = true;
+    proxy_cut(&server->proxy, (struct worker **)server->workers->pdata, server->worker_count);
     for (guint index = 0; index < server->listeners->len; index++)
         listener_cut(server->listeners->pdata[index]);
     while (!are_idle(server, server->listeners->len))

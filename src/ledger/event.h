@@ -98,7 +98,8 @@ extern const char *const event_kind_names[EVENT_KIND_COUNT];
     X(OUTCOME_REPLAYED, "replayed")   \
     X(OUTCOME_HUNG_UP, "hung_up")     \
     X(OUTCOME_CUT, "cut")             \
-    X(OUTCOME_LOST, "lost")
+    X(OUTCOME_LOST, "lost")           \
+    X(OUTCOME_SUBSTITUTED, "substituted")
 enum outcome { OUTCOMES(AS_ENUM) OUTCOME_COUNT };
 extern const char *const outcome_names[OUTCOME_COUNT];
 

@@ -8,17 +8,11 @@
 
 enum { OPENING_PATIENCE_MS = 30000 };
 
-void meter_refuse(struct meter *meter, struct call *call, enum status refusal, const char *detail)
+void meter_refuse(G_GNUC_UNUSED struct meter *meter, struct call *call, enum status refusal,
+                  const char *detail)
 {
     call->refusal = refusal;
     call->detail = detail ? arena_copy(call->arena, slice_of(detail)).data : NULL;
-    tally_refusal(meter->tallies, call);
-    /* A stranger's bad key or wrong path is nobody's usage. */
-    if (!call->facts.tenant && !call->blocker)
-        return;
-    struct event event = {0};
-    meter_label(&event, call->policy, &call->facts, meter_now(meter).time_ms);
-    ledger_count_refusal(meter->ledger, event.labels, event.time_ms, event.bucket_ms);
 }
 
 static enum admission refuse(struct meter *meter, struct call *call, enum status refusal,
@@ -180,8 +174,8 @@ static enum status follow_policy(struct meter *meter, struct call *call, struct 
         lease_drop(lease);
         return status;
     }
-    g_clear_pointer(&call->later_policy, lease_drop);
-    call->later_policy = lease;
+    /* The door may still borrow from an earlier one, so each is kept to the end. */
+    call->later_policies = g_slist_prepend(call->later_policies, lease);
     call->policy = lease->policy;
     return OK;
 }
@@ -202,9 +196,35 @@ void meter_retry(struct meter *meter, struct call *call)
     call->on_decided(call, admission);
 }
 
+void meter_restart(struct call *call)
+{
+    REQUIRE(call->hold == 0 && !call->waiter);
+    call->rates_paid = call->rates_paid || call->outcome != OUTCOME_NONE;
+    call->rates_only = false;
+    call->claim_count = 0;
+    call->outcome = OUTCOME_NONE;
+    call->refusal = OK;
+    call->detail = NULL;
+    call->blocker = NULL;
+    call->retry_after_ms = 0;
+}
+
+static void count_refusal(struct meter *meter, const struct call *call)
+{
+    tally_refusal(meter->tallies, call);
+    /* A stranger's bad key or wrong path is nobody's usage. */
+    if (!call->facts.tenant && !call->blocker)
+        return;
+    struct event event = {0};
+    meter_label(&event, call->policy, &call->facts, meter_now(meter).time_ms);
+    ledger_count_refusal(meter->ledger, event.labels, event.time_ms, event.bucket_ms);
+}
+
 void meter_end(struct meter *meter, struct call *call)
 {
     REQUIRE(call->hold == 0);
+    if (call->refusal != OK)
+        count_refusal(meter, call);
     waiting_leave(meter->waiting, call);
-    g_clear_pointer(&call->later_policy, lease_drop);
+    g_clear_slist(&call->later_policies, (GDestroyNotify)lease_drop);
 }

@@ -30,6 +30,12 @@ enum { CLAIMS_MAX = 200 };
 
 enum admission { ADMISSION_ALLOWED, ADMISSION_REFUSED, ADMISSION_PENDING };
 
+/* A limit that has rerouted the call. It lets the call past up to its ceiling, or is replaced. */
+struct escape {
+    struct id binding;
+    const struct limit *instead; /* May be NULL. */
+};
+
 struct call {
     /* The door zeroes the call and sets these. The arena and the policy outlive it. */
     struct arena *arena;
@@ -39,6 +45,9 @@ struct call {
     struct spending expected; /* The worst case that can be bounded. */
     unsigned units;           /* A bit for each unit that the call can spend. */
     bool unidentified;        /* Its key was bad, so it only counts against address rates. */
+    bool rates_only;          /* Its answer is free, so no quota applies. */
+    const struct escape *escapes;
+    size_t escape_count;
     void (*on_decided)(struct call *call, enum admission admission);
 
     /* The meter sets these. While a call waits, its policy and facts may move to a later policy. */
@@ -50,6 +59,7 @@ struct call {
     struct moment admitted;
     uint64_t hold; /* The sequence of its hold in the ledger, until it is settled. */
     enum outcome outcome;
+    bool rates_paid; /* By an earlier attempt. */
 
     enum status refusal;
     const char *detail;          /* Of the refusal; may be NULL. */
@@ -57,7 +67,7 @@ struct call {
     int64_t retry_after_ms;
 
     struct waiter *waiter;
-    struct lease *later_policy;
+    GSList *later_policies; /* Leases. */
 };
 
 static inline const struct binding *call_binding(const struct call *call, const struct claim *claim)

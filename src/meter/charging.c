@@ -15,6 +15,7 @@ static const struct terms {
     [OUTCOME_UNREACHED] = {0},
     [OUTCOME_LOCAL] = {.received = true, .billed = true},
     [OUTCOME_REPLAYED] = {0},
+    [OUTCOME_SUBSTITUTED] = {0},
     [OUTCOME_HUNG_UP] = {.received = true, .costs = true, .billed = true},
     [OUTCOME_CUT] = {.received = true, .costs = true, .unknown = true},
     [OUTCOME_LOST] = {.received = true, .costs = true, .unknown = true, .as_held = true},

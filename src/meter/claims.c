@@ -16,16 +16,31 @@ static bool applies(const struct call *call, const struct limit *limit)
      * of the routes that are. */
     if (!is_enforced(call) && !rule_is_quota(&limit->rule))
         return false;
+    if (call->rates_only)
+        return limit->rule.form == FORM_RATE && limit->unit == UNIT_REQUESTS;
     return call->units & UNIT_BIT(limit->unit);
 }
 
-static void size_claim(const struct call *call, const struct limit *limit, struct claim *claim)
+static const struct escape *escape_from(const struct call *call, const struct binding *binding)
 {
+    for (size_t index = 0; index < call->escape_count; index++) {
+        if (id_equal(call->escapes[index].binding, binding_id(binding)))
+            return &call->escapes[index];
+    }
+    return NULL;
+}
+
+static void size_claim(const struct call *call, const struct binding *binding, struct claim *claim)
+{
+    const struct limit *limit = binding->limit;
     /* What cannot be bounded beforehand needs at least something to be left. */
     claim->amount = MAX(charging_amount(limit, &call->expected), 1);
     /* There it is also only an estimate, and a rate goes into debt for the rest. */
     if (limit->rule.form == FORM_RATE && !charging_is_fixed(limit))
         claim->amount = MIN(claim->amount, MAX(limit->rule.burst, 1));
+    if (limit->rule.form == FORM_RATE && charging_is_fixed(limit) && call->rates_paid &&
+        binding->owner->scope != SCOPE_UPSTREAM)
+        claim->amount = 0;
     if (!is_enforced(call))
         claim->allowance = INT64_MAX;
 }
@@ -41,12 +56,18 @@ void claims_build(struct call *call, int64_t now_ms)
         call->claim_room = found_count;
     }
     call->claim_count = 0;
-    for (const struct binding *binding = found; binding < found + found_count; binding++) {
+    for (struct binding *binding = found; binding < found + found_count; binding++) {
         if (!applies(call, binding->limit))
             continue;
+        const struct escape *escape = escape_from(call, binding);
+        if (escape && escape->instead)
+            binding->limit = escape->instead;
         struct claim *claim = &call->claims[call->claim_count];
         call->bindings[call->claim_count++] = *binding;
         binding_claim(call->policy, binding, &call->facts, now_ms, claim);
-        size_claim(call, binding->limit, claim);
+        /* Only a quota has a ceiling. */
+        if (escape && !escape->instead)
+            claim->allowance = rule_is_quota(claim->rule) ? binding->limit->ceiling : INT64_MAX;
+        size_claim(call, binding, claim);
     }
 }

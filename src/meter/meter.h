@@ -27,7 +27,7 @@ void meter_tidy(struct meter *meter);
  * decision comes to on_decided, unless meter_end comes first. */
 MUST_USE enum admission meter_admit(struct meter *meter, struct call *call);
 
-/* For a call that the door itself turns away: sets its refusal and counts it. */
+/* For a call that the door itself turns away: sets its refusal. */
 void meter_refuse(struct meter *meter, struct call *call, enum status refusal, const char *detail);
 
 /* The answer has begun, so this much is known before the settlement. What is now certain stops
@@ -45,7 +45,11 @@ struct settlement {
  * returns false the ledger has failed, and the answer must not be completed. */
 bool meter_settle(struct meter *meter, struct call *call, const struct settlement *settlement);
 
-/* Gives up a pending call, and lets go of a finished one. */
+/* Readies a call that was refused or settled for another attempt. Only its last refusal is counted,
+ * and it pays its caller's rates once. */
+void meter_restart(struct call *call);
+
+/* Gives up a pending call, and lets go of a finished one. A refusal is counted here. */
 void meter_end(struct meter *meter, struct call *call);
 
 /* The id under which an admitted call is found in the ledger. */

@@ -9,7 +9,7 @@ const struct slice verdict_header_names =
     SLICE_INIT("Retry-After, RateLimit, RateLimit-Policy, RateLimit-Limit, RateLimit-Remaining, "
                "RateLimit-Reset, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset, "
                "X-RateLimit-Warning, X-Quota-Limit, X-Quota-Remaining, X-Quota-Reset, "
-               "X-Quota-Warning");
+               "X-Quota-Warning, Stint-Fallback, Stint-Upstream");
 
 /* One of the caller's own limits, as it stands after this call. */
 struct shown {
@@ -209,7 +209,7 @@ void verdict_add_headers(const struct call *call, struct headers *headers)
             keep_tighter(&quota, &shown);
             if (percent_used(&shown) > (fullest.claim ? percent_used(&fullest) : 0))
                 fullest = shown;
-        } else if (claim->beyond && call->refusal == OK) {
+        } else if (claim->beyond && call->refusal == OK && shown.limit->excess == EXCESS_WARN) {
             headers_add(headers, call->arena, SLICE("X-RateLimit-Warning"),
                         arena_format(call->arena, "%.*s exceeded", SLICE_PRINT(shown.limit->name)));
         }

@@ -1,6 +1,6 @@
 /* What an owner refers to must exist, and be its to use. */
 #include "policy/policy.h"
-#include "policy/reader.h"
+#include "policy/schema.h"
 
 static bool check_reference(struct reader *reader, const struct policy *policy, const char *field,
                             enum scope scope, struct reference reference)
@@ -48,6 +48,20 @@ static bool check_unit(struct reader *reader, struct texts declared, const struc
     return false;
 }
 
+static bool check_fallbacks(struct reader *reader, const struct site *site, const char *field,
+                            struct fallbacks list)
+{
+    for (const struct fallback *item = list.items; item < list.items + list.count; item++) {
+        if (item->softened)
+            return check_fallbacks(reader, site, field, item->softened->fallbacks);
+        if (item->kind == FALLBACK_FAILOVER && !site_upstream(site, item->failover.upstream)) {
+            reader_enter(reader, field);
+            return fail_unknown_upstream(reader, site, item->failover.upstream);
+        }
+    }
+    return true;
+}
+
 static bool check_limits(struct reader *reader, const struct site *site, struct limits limits)
 {
     for (size_t index = 0; index < limits.count; index++) {
@@ -55,6 +69,7 @@ static bool check_limits(struct reader *reader, const struct site *site, struct 
         size_t outer = reader_enter(reader, "limits");
         reader_enter(reader, limit->name.data);
         if (!check_routes(reader, site, limit->routes) ||
+            !check_fallbacks(reader, site, "on_exceed", limit->fallbacks) ||
             !check_unit(reader, site->settings.units, limit))
             return false;
         reader_leave(reader, outer);

@@ -3,6 +3,7 @@
 
 #include "base/status.h"
 #include "engine/claim.h"
+#include "policy/fallback.h"
 
 #define UNITS(X)                           \
     X(UNIT_REQUESTS, "requests")           \
@@ -37,7 +38,7 @@ enum each {
 extern const char *const each_names[];
 
 /* What happens to a call that does not fit, before it is refused. */
-enum excess { EXCESS_BLOCK, EXCESS_WARN, EXCESS_OVERAGE, EXCESS_WAIT };
+enum excess { EXCESS_BLOCK, EXCESS_WARN, EXCESS_OVERAGE, EXCESS_WAIT, EXCESS_COUNT };
 extern const char *const excess_names[];
 
 struct texts {
@@ -58,7 +59,8 @@ struct limit {
     unsigned each;
     struct texts routes; /* Empty means all. */
     enum excess excess;
-    int64_t ceiling; /* For grace, warn and overage. */
+    struct fallbacks fallbacks; /* Tried in order, for a call that is refused all the same. */
+    int64_t ceiling;            /* For grace, warn, overage and rerouted calls. */
     int64_t grace_ms;
     int64_t max_wait_ms;
     int64_t max_waiting;

@@ -16,20 +16,6 @@ static bool read_each(struct reader *reader, json_t *value, G_GNUC_UNUSED const 
     return true;
 }
 
-static bool read_on_exceed(struct reader *reader, json_t *value,
-                           G_GNUC_UNUSED const struct field *field, void *target)
-{
-    enum excess *chosen = NULL;
-    size_t count = 0;
-    if (!read_list(reader, value, &(struct field){.read = read_choice, .detail = excess_names},
-                   sizeof *chosen, (void **)&chosen, &count))
-        return false;
-    if (count > 2 || (count == 2 && chosen[1] != EXCESS_BLOCK))
-        return reader_fail(reader, "only \"block\" can follow \"%s\"", excess_names[chosen[0]]);
-    ((struct limit *)target)->excess = count ? chosen[0] : EXCESS_BLOCK;
-    return true;
-}
-
 static const struct field limit_fields[] = {
     ELSEWHERE("rate"),
     ELSEWHERE("burst"),
@@ -94,8 +80,8 @@ static bool check_fields_apply(struct reader *reader, json_t *object, const stru
          "a lifetime quota never comes back, so waiting cannot help"},
         {"grace", form == FORM_QUOTA, "only a quota with per can have grace"},
         {"grace", !passes, "grace does nothing where on_exceed already lets calls pass"},
-        {"ceiling", quota && (passes || limit->grace_ms),
-         "a ceiling bounds a quota's grace, warn or overage, and this limit has none"},
+        {"ceiling", quota && (passes || limit->grace_ms || limit->fallbacks.count),
+         "a ceiling bounds a quota's grace, warn, overage or fallbacks, and this limit has none"},
         {"max_wait", limit->excess == EXCESS_WAIT, "needs \"on_exceed: wait\""},
         {"max_waiting", limit->excess == EXCESS_WAIT, "needs \"on_exceed: wait\""},
     };
@@ -210,6 +196,10 @@ static bool read_limit(struct reader *reader, struct slice name, json_t *value, 
     if (!check_fields_apply(reader, value, limit) || !read_amounts(reader, value, limit))
         return false;
     limit->id = shape_id(limit);
+    split_at_excess(reader->arena, limit,
+                    MIN(limit->ceiling, has_member(value, "ceiling")
+                                            ? INT64_MAX
+                                            : percent_of(limit->rule.amount, 110)));
     return true;
 }
 

@@ -156,11 +156,8 @@ static bool link_upstream(struct reader *reader, const struct site *site, struct
         route->price = route->price < 0 ? route->upstream->price : route->price;
         return true;
     }
-    const char **known = ARENA_NEW(reader->arena, const char *, site->upstream_count + 1);
-    for (size_t index = 0; index < site->upstream_count; index++)
-        known[index] = site->upstreams[index].owner.name.data;
     reader_enter(reader, "upstream");
-    return reader_fail_unknown(reader, "upstream", route->upstream_name, known);
+    return fail_unknown_upstream(reader, site, route->upstream_name);
 }
 
 static bool has_two_readings(const struct pattern *pattern)

@@ -1,6 +1,6 @@
 #include "policy/schema.h"
 
-enum { TOKEN_MIN_BYTES = 8, WORKERS_MAX = 256 };
+enum { TOKEN_MIN_BYTES = 8 };
 
 static bool read_listener(struct reader *reader, json_t *value, const struct field *field,
                           void *target)
@@ -120,6 +120,7 @@ static const struct field site_fields[] = {
     SETTING("ipv6_prefix", read_amount, ipv6_prefix, .least = 1, .most = 128),
     SETTING("max_retry_after", read_duration, max_retry_after_ms, .least = SECOND_MS),
     SETTING("hold_wait", read_duration, hold_wait_ms, .most = HOUR_MS),
+    SETTING("buffers", read_amount, buffer_bytes, .least = 1, .detail = &in_bytes),
     SETTING("ratelimit_headers", read_choice, dialect, .detail = dialect_names),
     SETTING("units", read_texts, units, .detail = &custom_unit_item),
     SETTING("default_plan", read_reference, default_plan, .least = SCOPE_PLAN),
@@ -147,6 +148,7 @@ static const struct settings defaults = {
     .ipv6_prefix = 64,
     .max_retry_after_ms = DAY_MS,
     .hold_wait_ms = 30 * SECOND_MS,
+    .buffer_bytes = INT64_C(1) << 30,
     .dialect = DIALECT_8,
     .timeouts = {.head_ms = 10 * SECOND_MS,
                  .body_ms = MINUTE_MS,

@@ -178,3 +178,11 @@ bool read_upstreams(struct reader *reader, json_t *value, G_GNUC_UNUSED const st
     site->upstreams = ARENA_NEW(reader->arena, struct upstream, json_object_size(value));
     return read_named(reader, value, read_upstream, site);
 }
+
+bool fail_unknown_upstream(struct reader *reader, const struct site *site, struct slice name)
+{
+    g_autofree const char **known = g_new0(const char *, site->upstream_count + 1);
+    for (size_t index = 0; index < site->upstream_count; index++)
+        known[index] = site->upstreams[index].owner.name.data;
+    return reader_fail_unknown(reader, "upstream", name, known);
+}

@@ -6,7 +6,12 @@
 #include "policy/site.h"
 
 read_function read_limits;    /* struct limits */
+read_function read_on_exceed; /* struct limit */
 read_function read_anonymous; /* struct owner, from {limits}. */
+
+/* Where a limit lists warn, overage or wait after a fallback, leaves it blocking up to there, and
+ * makes the softened limit for the rest. */
+void split_at_excess(struct arena *arena, struct limit *limit, int64_t reroute_ceiling);
 
 /* Reads `timezone` and `anchor` out of an owner's object. */
 bool read_schedule(struct reader *reader, json_t *object, struct owner *owner);
@@ -24,6 +29,8 @@ read_function read_upstreams; /* struct site */
 read_function read_routes;    /* struct site, once it has its upstreams. */
 read_function read_reply;     /* const struct reply * */
 read_function read_price;     /* int64_t, for one call. */
+
+bool fail_unknown_upstream(struct reader *reader, const struct site *site, struct slice name);
 
 /* The whole file but for its projects, plans and tenants. NULL if it is refused. */
 struct site *read_site(struct reader *reader, json_t *document);

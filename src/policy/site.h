@@ -90,6 +90,8 @@ struct route {
 
 enum dialect { DIALECT_6, DIALECT_7, DIALECT_8, DIALECT_12, DIALECT_NONE };
 
+enum { WORKERS_MAX = 256 };
+
 struct settings {
     struct texts listen;
     struct slice control;
@@ -101,6 +103,7 @@ struct settings {
     int64_t ipv6_prefix;
     int64_t max_retry_after_ms;
     int64_t hold_wait_ms;
+    int64_t buffer_bytes;
     enum dialect dialect;
     struct texts units;
     struct reference default_plan;

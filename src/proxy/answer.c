@@ -2,6 +2,7 @@
 
 #include "meter/verdict.h"
 #include "proxy/cors.h"
+#include "proxy/relay.h"
 
 #define PROBLEM_TYPE SLICE("application/problem+json")
 
@@ -36,7 +37,7 @@ static void merge_limit_headers(const struct passage *passage, struct headers *h
     verdict_add_headers(call, &ours);
     int64_t theirs_left = 0;
     int64_t ours_left = 0;
-    bool theirs_stand = !upstream_has_credentials(call->facts.upstream) &&
+    bool theirs_stand = call->facts.upstream && !upstream_has_credentials(call->facts.upstream) &&
                         remainder_in(headers, &theirs_left) && remainder_in(&ours, &ours_left) &&
                         theirs_left < ours_left;
     for (const struct header *header = ours.items; header < ours.items + ours.count; header++) {
@@ -56,6 +57,10 @@ void answer_dress(const struct passage *passage, struct headers *headers)
         merge_limit_headers(passage, headers);
     else
         verdict_add_headers(&passage->call, headers);
+    const struct headers *notes = &passage->attempt.notes;
+    for (size_t index = 0; index < notes->count; index++)
+        headers_add(headers, passage->call.arena, notes->items[index].name,
+                    notes->items[index].value);
     cors_add_headers(passage, headers);
 }
 
@@ -67,7 +72,7 @@ enum outcome answer_outcome(int status)
 enum flow answer_whole(struct passage *passage, int status, struct headers *headers,
                        struct slice type, struct slice body)
 {
-    passage->settlement.status = status;
+    passage->attempt.settlement.status = status;
     if (!passage_settle(passage))
         return FLOW_END;
     answer_dress(passage, headers);
@@ -75,14 +80,23 @@ enum flow answer_whole(struct passage *passage, int status, struct headers *head
     return FLOW_END;
 }
 
+static enum flow answer_error(struct passage *passage, enum status status, const char *detail,
+                              struct slice body)
+{
+    struct headers headers = {0};
+    if (status == ERROR_INVALID_KEY)
+        headers_add(&headers, passage->call.arena, SLICE("WWW-Authenticate"), SLICE("Bearer"));
+    struct slice type = passage->shape_error
+                            ? passage->shape_error(passage, status, detail, &headers, &body)
+                            : PROBLEM_TYPE;
+    return answer_whole(passage, status_info[status].http, &headers, type, body);
+}
+
 enum flow answer_refusal(struct passage *passage)
 {
     const struct call *call = &passage->call;
-    struct headers headers = {0};
-    if (call->refusal == ERROR_INVALID_KEY)
-        headers_add(&headers, call->arena, SLICE("WWW-Authenticate"), SLICE("Bearer"));
-    return answer_whole(passage, status_info[call->refusal].http, &headers, PROBLEM_TYPE,
-                        verdict_problem(call));
+    passage->attempt.notes.count = 0;
+    return answer_error(passage, call->refusal, call->detail, verdict_problem(call));
 }
 
 enum flow answer_refuse(struct passage *passage, enum status refusal, const char *detail)
@@ -96,22 +110,21 @@ enum flow answer_failure(struct passage *passage, enum status failure, const cha
     struct buffer body = {.arena = passage->call.arena};
     status_open_json(&body, failure, detail);
     buffer_append_byte(&body, '}');
-    return answer_whole(passage, status_info[failure].http, &(struct headers){0}, PROBLEM_TYPE,
-                        buffer_slice(&body));
+    return answer_error(passage, failure, detail, buffer_slice(&body));
 }
 
 enum flow step_reply(struct passage *passage)
 {
-    const struct reply *reply = passage->call.facts.upstream->reply;
+    const struct reply *reply = passage->attempt.reply;
     if (!reply)
         return FLOW_NEXT;
-    struct headers headers = {0};
+    struct response_head head = {.status = (int)reply->status};
     for (size_t index = 0; index < reply->headers.count; index++)
-        headers_add(&headers, passage->call.arena, reply->headers.items[index].name,
+        headers_add(&head.headers, passage->call.arena, reply->headers.items[index].name,
                     reply->headers.items[index].value);
-    passage->settlement.outcome = answer_outcome((int)reply->status);
-    passage->settlement.spent.bytes_in = passage->call.expected.bytes_in;
-    if (!slice_equal(passage->exchange->request.method, SLICE("HEAD")))
-        passage->settlement.spent.bytes_out = (int64_t)reply->body.length;
-    return answer_whole(passage, (int)reply->status, &headers, reply->type, reply->body);
+    if (reply->type.length)
+        headers_add(&head.headers, passage->call.arena, SLICE("Content-Type"), reply->type);
+    passage->attempt.settlement.outcome =
+        passage->call.facts.upstream ? answer_outcome(head.status) : OUTCOME_SUBSTITUTED;
+    return relay_whole(passage, &head, reply->body);
 }

@@ -3,6 +3,7 @@
 #include "auth/forwarded.h"
 #include "proxy/answer.h"
 #include "proxy/cors.h"
+#include "proxy/fallback.h"
 
 enum flow step_route(struct passage *passage)
 {
@@ -59,41 +60,41 @@ enum flow step_identify(struct passage *passage)
     return status == OK ? FLOW_NEXT : answer_refuse(passage, status, problem.message);
 }
 
+enum flow step_price(struct passage *passage)
+{
+    struct call *call = &passage->call;
+    int64_t cost = call->facts.route->cost;
+    int64_t price = passage_price(passage);
+    int64_t length = passage->body_is_whole ? (int64_t)passage->body.length
+                                            : passage->exchange->request.body_length;
+    call->expected = (struct spending){.credits = cost, .bytes_in = MAX(length, 0), .usd = price};
+    call->units = UNIT_BIT(UNIT_REQUESTS) | UNIT_BIT(UNIT_BYTES) | UNIT_BIT(UNIT_UPSTREAM_MS) |
+                  UNIT_BIT(UNIT_CUSTOM) | (cost ? UNIT_BIT(UNIT_CREDITS) : 0) |
+                  (price ? UNIT_BIT(UNIT_USD) : 0) |
+                  (call->facts.user.length ? UNIT_BIT(UNIT_USERS) : 0);
+    passage->attempt.settlement.spent = (struct spending){.credits = cost, .usd = price};
+    passage->attempt.reply = call->facts.upstream->reply;
+    return FLOW_NEXT;
+}
+
 static enum flow follow(struct passage *passage, enum admission admission)
 {
     if (admission == ADMISSION_REFUSED)
-        return answer_refusal(passage);
+        return fallback_after_refusal(passage);
     return admission == ADMISSION_PENDING ? FLOW_WAIT : FLOW_NEXT;
 }
 
 static void on_decided(struct call *call, enum admission admission)
 {
     struct passage *passage = CONTAINER_OF(call, struct passage, call);
-    if (follow(passage, admission) == FLOW_END)
-        passage_end(passage);
-    else
-        passage_run(passage);
+    passage_follow(passage, follow(passage, admission));
 }
 
 enum flow step_admit(struct passage *passage)
 {
     if (passage->is_preflight)
         return FLOW_NEXT;
-    struct call *call = &passage->call;
-    const struct route *route = call->facts.route;
-    call->expected = (struct spending){
-        .credits = route->cost,
-        .bytes_in = MAX(passage->exchange->request.body_length, 0),
-        .usd = route->price,
-    };
-    call->units = UNIT_BIT(UNIT_REQUESTS) | UNIT_BIT(UNIT_BYTES) | UNIT_BIT(UNIT_UPSTREAM_MS) |
-                  UNIT_BIT(UNIT_CUSTOM) | (route->cost ? UNIT_BIT(UNIT_CREDITS) : 0) |
-                  (route->price ? UNIT_BIT(UNIT_USD) : 0) |
-                  (call->facts.user.length ? UNIT_BIT(UNIT_USERS) : 0);
-    call->on_decided = on_decided;
-    passage->settlement = (struct settlement){
-        .outcome = OUTCOME_UNREACHED,
-        .spent = {.credits = route->cost, .usd = route->price},
-    };
-    return follow(passage, meter_admit(passage->proxy->meter, call));
+    passage->call.on_decided = on_decided;
+    passage->attempt.settlement.outcome = OUTCOME_UNREACHED;
+    return follow(passage, meter_admit(passage->proxy->meter, &passage->call));
 }

@@ -2,6 +2,7 @@
 #include "proxy/answer.h"
 #include "proxy/credentials.h"
 #include "proxy/outgoing.h"
+#include "proxy/relay.h"
 #include "proxy/reported.h"
 
 static struct headers copy_of(struct arena *arena, const struct headers *headers)
@@ -19,9 +20,8 @@ static void clean(struct passage *passage, struct arena *arena, struct headers *
     credentials_conceal(passage->call.facts.upstream, arena, headers);
 }
 
-void forward_request_body(void *context, struct piece piece)
+void forward_request_body(struct passage *passage, struct piece piece)
 {
-    struct passage *passage = context;
     /* Trailers come after everything has been checked, and a server may merge them into the head.
      */
     struct headers trailers = {0};
@@ -29,8 +29,9 @@ void forward_request_body(void *context, struct piece piece)
         trailers = outgoing_trailers(passage, piece.trailers);
         piece.trailers = &trailers;
     }
-    passage->settlement.spent.bytes_in += (int64_t)piece.data.length;
-    if (!fetch_write(passage->fetch, piece))
+    passage->attempt.settlement.spent.bytes_in += (int64_t)piece.data.length;
+    passage->attempt.request_sent = piece.last;
+    if (!fetch_write(passage->attempt.fetch, piece))
         exchange_pause(passage->exchange);
 }
 
@@ -41,7 +42,9 @@ static void on_upstream_drained(void *context)
 
 void forward_caller_drained(void *context)
 {
-    fetch_resume(((struct passage *)context)->fetch);
+    struct passage *passage = context;
+    if (passage->attempt.fetch)
+        fetch_resume(passage->attempt.fetch);
 }
 
 static void on_inform(void *context, const struct response_head *sent)
@@ -55,40 +58,21 @@ static void on_inform(void *context, const struct response_head *sent)
     arena_free(&arena);
 }
 
-static bool has_body(const struct passage *passage, const struct response_head *head)
-{
-    return head->status == 101 ||
-           (head->body_length != 0 && head->status != 204 && head->status != 304 &&
-            !slice_equal(passage->outgoing.method, SLICE("HEAD")));
-}
-
 static void on_head(void *context, struct response_head *head)
 {
     struct passage *passage = context;
-    passage->settlement.status = head->status;
-    passage->settlement.outcome = answer_outcome(head->status);
+    passage->attempt.settlement.status = head->status;
+    passage->attempt.settlement.outcome = answer_outcome(head->status);
     reported_read(passage, &head->headers);
     clean(passage, passage->call.arena, &head->headers);
-    /* With no body, the head is already the end of the answer. */
-    if (!has_body(passage, head) && !passage_settle(passage)) {
-        passage_end(passage);
-        return;
-    }
-    if (passage->call.hold)
-        meter_foresee(passage->proxy->meter, &passage->call, passage->settlement.outcome);
-    answer_dress(passage, &head->headers);
-    exchange_respond(passage->exchange, head);
+    passage->relayed = FLOW_WAIT;
+    relay_head(passage, passage->filters, head);
+    passage_follow(passage, passage->relayed);
 }
 
 static void on_body(void *context, struct piece piece)
 {
     struct passage *passage = context;
-    passage->settlement.spent.bytes_out += (int64_t)piece.data.length;
-    if (!piece.last) {
-        if (!exchange_write(passage->exchange, piece))
-            fetch_pause(passage->fetch);
-        return;
-    }
     struct headers trailers = {0};
     if (piece.trailers) {
         reported_read(passage, piece.trailers);
@@ -96,44 +80,52 @@ static void on_body(void *context, struct piece piece)
         clean(passage, passage->call.arena, &trailers);
         piece.trailers = &trailers;
     }
-    if (passage_settle(passage))
-        exchange_write(passage->exchange, piece);
-    passage_end(passage);
+    relay_piece(passage, passage->filters, piece);
+    passage_follow(passage, passage->relayed);
 }
 
 static void on_failure(void *context, enum fetch_failure failure, const char *cause)
 {
     static _Atomic int64_t logged_ns;
     struct passage *passage = context;
-    struct settlement *settlement = &passage->settlement;
+    struct settlement *settlement = &passage->attempt.settlement;
     /* A tunnel has no proper end to miss. */
     if (settlement->status == 101) {
-        passage_end(passage);
+        passage_follow(passage, FLOW_END);
         return;
     }
     if (log_due(&logged_ns, SECOND_MS))
         log_message(LOG_WARNING, "upstream_failed", "%s: %s",
                     passage->call.facts.upstream->owner.name.data, cause);
-    if (settlement->status) {
-        settlement->outcome = settlement->outcome == OUTCOME_FAILED ? OUTCOME_FAILED : OUTCOME_CUT;
-    } else if (failure == FETCH_UNREACHED) {
-        answer_failure(passage, ERROR_UPSTREAM, "the upstream could not be reached");
-    } else {
-        /* It may have done the work, and a provider may charge for it. */
-        settlement->outcome = OUTCOME_TIMED_OUT;
-        if (failure == FETCH_TIMED_OUT)
-            answer_failure(passage, ERROR_UPSTREAM_TIMEOUT, "the upstream did not answer in time");
-        else
-            answer_failure(passage, ERROR_UPSTREAM, "the upstream gave no valid answer");
-    }
-    passage_end(passage);
+    /* One that was reached may have done the work, and a provider may charge for it. */
+    if (failure != FETCH_UNREACHED && settlement->outcome != OUTCOME_FAILED)
+        settlement->outcome = passage->responded ? OUTCOME_CUT : OUTCOME_TIMED_OUT;
+    passage->relayed = FLOW_WAIT;
+    relay_failure(passage, passage->filters, (struct failure){failure, cause});
+    passage_follow(passage, passage->relayed);
 }
 
 /* Whether a second arrival would cost money, or count against what the provider allows. */
-static bool is_metered_upstream(const struct facts *facts)
+static bool is_metered_upstream(const struct passage *passage)
 {
-    return facts->route->price || facts->upstream->owner.limits.count ||
-           upstream_has_credentials(facts->upstream);
+    const struct upstream *upstream = passage->call.facts.upstream;
+    return passage_price(passage) || upstream->owner.limits.count ||
+           upstream_has_credentials(upstream);
+}
+
+static void prepare_request(struct passage *passage)
+{
+    struct attempt *attempt = &passage->attempt;
+    outgoing_build(passage);
+    /* Stint has accepted the call, and says 100 Continue itself when it starts to read. */
+    attempt->outgoing.expects_continue = false;
+    attempt->outgoing_body = buffer_slice(&passage->body);
+    for (struct filter *filter = passage->filters; filter; filter = filter->next) {
+        if (filter->on_request)
+            filter->on_request(filter, passage);
+    }
+    if (passage->body_is_whole && attempt->outgoing.body_length != LENGTH_ABSENT)
+        attempt->outgoing.body_length = (int64_t)attempt->outgoing_body.length;
 }
 
 enum flow step_forward(struct passage *passage)
@@ -146,19 +138,23 @@ enum flow step_forward(struct passage *passage)
         .on_failure = on_failure,
     };
     const struct call *call = &passage->call;
-    outgoing_build(passage);
-    /* Stint has accepted the call, and says 100 Continue itself when it starts to read. */
-    passage->outgoing.expects_continue = false;
-    passage->forwarded_ns = call->admitted.steady_us * 1000;
+    struct attempt *attempt = &passage->attempt;
+    prepare_request(passage);
     struct fetch_request request = {
         .origin = call->facts.upstream->origin,
-        .head = &passage->outgoing,
+        .head = &attempt->outgoing,
         .arena = call->arena,
-        .may_resend = !is_metered_upstream(&call->facts),
+        .may_resend = !is_metered_upstream(passage),
         .events = &events,
         .context = passage,
     };
-    passage->fetch = fetch_start(call->worker, &request);
+    attempt->forwarded_ns = call->admitted.steady_us * 1000;
+    attempt->fetch = fetch_start(call->worker, &request);
+    int64_t length = attempt->outgoing.body_length;
+    attempt->request_sent = passage->body_is_whole || length == 0 || length == LENGTH_ABSENT;
+    attempt->settlement.spent.bytes_in = (int64_t)passage->body.length;
+    if (attempt->outgoing_body.length)
+        fetch_write(attempt->fetch, (struct piece){.data = attempt->outgoing_body, .last = true});
     exchange_resume(passage->exchange);
     return FLOW_WAIT;
 }

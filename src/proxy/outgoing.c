@@ -69,7 +69,7 @@ struct headers outgoing_trailers(const struct passage *passage, const struct hea
 static struct buffer copy_headers(struct passage *passage, bool keeps_forwarding)
 {
     const struct headers *sent = &passage->exchange->request.headers;
-    struct headers *headers = &passage->outgoing.headers;
+    struct headers *headers = &passage->attempt.outgoing.headers;
     struct buffer chain = {.arena = passage->call.arena};
     *headers = (struct headers){.capacity = sent->count + ADDED_HEADERS};
     headers->items =
@@ -94,13 +94,13 @@ static struct buffer copy_headers(struct passage *passage, bool keeps_forwarding
 static void add_present(struct passage *passage, struct slice name, struct slice value)
 {
     if (value.length)
-        headers_add(&passage->outgoing.headers, passage->call.arena, name, value);
+        headers_add(&passage->attempt.outgoing.headers, passage->call.arena, name, value);
 }
 
 static void add_forwarding(struct passage *passage, struct buffer chain, bool kept_forwarding)
 {
     const struct exchange *exchange = passage->exchange;
-    const struct headers *headers = &passage->outgoing.headers;
+    const struct headers *headers = &passage->attempt.outgoing.headers;
     if (chain.length)
         buffer_append(&chain, exchange->peer_text);
     add_present(passage, SLICE("X-Forwarded-For"),
@@ -146,7 +146,7 @@ void outgoing_build(struct passage *passage)
 {
     const struct exchange *exchange = passage->exchange;
     const struct upstream *upstream = passage->call.facts.upstream;
-    struct request_head *head = &passage->outgoing;
+    struct request_head *head = &passage->attempt.outgoing;
     *head = exchange->request;
     head->path = upstream_path(passage);
     if (!upstream->preserve_host)

@@ -3,7 +3,7 @@
 
 #include "proxy/passage.h"
 
-/* Fills in passage->outgoing. */
+/* Fills in the attempt's outgoing head. */
 void outgoing_build(struct passage *passage);
 
 /* The caller's trailers, less all that its head could not have passed on either. */

@@ -1,32 +1,50 @@
 #include "proxy/passage.h"
 
-static const struct step {
+#include "proxy/body.h"
+#include "proxy/relay.h"
+
+#define AS_ROW(id, name, function) {name, function},
+static const struct {
     const char *name; /* Appears in the log of calls. */
     enum flow (*run)(struct passage *passage);
-} steps[] = {
-    {"route", step_route}, {"preflight", step_preflight}, {"identify", step_identify},
-    {"admit", step_admit}, {"reply", step_reply},         {"forward", step_forward},
-};
-
-void passage_run(struct passage *passage)
-{
-    enum flow flow = FLOW_NEXT;
-    while (flow == FLOW_NEXT) {
-        REQUIRE(passage->step < COUNT_OF(steps));
-        flow = steps[passage->step++].run(passage);
-    }
-    if (flow == FLOW_END)
-        passage_end(passage);
-}
+} steps[] = {STEPS(AS_ROW)};
 
 bool passage_settle(struct passage *passage)
 {
+    struct attempt *attempt = &passage->attempt;
     if (!passage->call.hold)
         return true;
-    if (passage->forwarded_ns)
-        passage->settlement.spent.upstream_ms =
-            (clock_steady_ns() - passage->forwarded_ns + MILLISECOND_NS / 2) / MILLISECOND_NS;
-    return meter_settle(passage->proxy->meter, &passage->call, &passage->settlement);
+    if (attempt->forwarded_ns)
+        attempt->settlement.spent.upstream_ms =
+            (clock_steady_ns() - attempt->forwarded_ns + MILLISECOND_NS / 2) / MILLISECOND_NS;
+    if (passage->caller_gone && attempt->settlement.outcome == OUTCOME_ANSWERED)
+        attempt->settlement.outcome = OUTCOME_HUNG_UP;
+    for (struct filter *filter = passage->filters; filter; filter = filter->next) {
+        if (filter->on_settle)
+            filter->on_settle(filter, passage);
+    }
+    return meter_settle(passage->proxy->meter, &passage->call, &attempt->settlement);
+}
+
+static void end_attempt(struct passage *passage, bool is_last)
+{
+    passage_settle(passage);
+    g_clear_pointer(&passage->attempt.fetch, fetch_release);
+    while (passage->filters && (is_last || passage->filters->of_attempt)) {
+        struct filter *filter = passage->filters;
+        passage->filters = filter->next;
+        if (filter->on_end)
+            filter->on_end(filter, passage);
+    }
+}
+
+void passage_restart(struct passage *passage)
+{
+    REQUIRE(!passage->responded);
+    end_attempt(passage, false);
+    meter_restart(&passage->call);
+    passage->attempt = (struct attempt){0};
+    passage->step = STEP_PRICE;
 }
 
 static json_t *name_of(const struct owner *owner)
@@ -40,7 +58,8 @@ static void log_call(const struct passage *passage)
     const struct call *call = &passage->call;
     struct buffer address = {.arena = call->arena};
     address_append(&address, call->facts.address);
-    int status = call->refusal ? status_info[call->refusal].http : passage->settlement.status;
+    int status =
+        call->refusal ? status_info[call->refusal].http : passage->attempt.settlement.status;
     log_fields(
         LOG_INFO, "call",
         json_pack("{s:o,s:o*,s:o*,s:o*,s:s,s:i,s:s,s:s}", "method",
@@ -53,31 +72,113 @@ static void log_call(const struct passage *passage)
                   "step", steps[passage->step - 1].name));
 }
 
-void passage_end(struct passage *passage)
+static GQueue *orphans_of(const struct passage *passage)
 {
-    passage_settle(passage);
+    return &passage->proxy->workers[worker_index(passage->call.worker)].orphans;
+}
+
+static void end(struct passage *passage)
+{
+    end_attempt(passage, true);
     if (passage->call.policy->site->settings.log.calls)
         log_call(passage);
-    if (passage->fetch)
-        fetch_release(passage->fetch);
+    if (passage->orphan_link.data)
+        g_queue_unlink(orphans_of(passage), &passage->orphan_link);
+    body_free(passage);
     meter_end(passage->proxy->meter, &passage->call);
     lease_drop(passage->lease);
     exchange_release(passage->exchange);
 }
 
+void passage_follow(struct passage *passage, enum flow flow)
+{
+    while (flow == FLOW_NEXT) {
+        REQUIRE(passage->step < STEP_COUNT);
+        flow = steps[passage->step++].run(passage);
+    }
+    if (flow == FLOW_END)
+        end(passage);
+}
+
+static void run_job(struct job *job)
+{
+    struct passage *passage = CONTAINER_OF(job, struct passage, job);
+    passage->work(passage);
+}
+
+static void finish_job(struct job *job)
+{
+    struct passage *passage = CONTAINER_OF(job, struct passage, job);
+    enum flow (*after)(struct passage *) = passage->after_work;
+    passage->after_work = NULL;
+    passage_follow(passage, passage->caller_gone ? FLOW_END : after(passage));
+}
+
+enum flow passage_offload(struct passage *passage, void (*work)(struct passage *passage),
+                          enum flow (*after)(struct passage *passage))
+{
+    passage->job = (struct job){.run = run_job, .finish = finish_job};
+    passage->work = work;
+    passage->after_work = after;
+    worker_offload(passage->call.worker, &passage->job);
+    return FLOW_WAIT;
+}
+
+static void abandon(struct passage *passage)
+{
+    struct attempt *attempt = &passage->attempt;
+    if (attempt->fetch && fetch_was_sent(attempt->fetch) &&
+        attempt->settlement.outcome != OUTCOME_FAILED)
+        attempt->settlement.outcome = passage->proxy->cutting ? OUTCOME_CUT : OUTCOME_HUNG_UP;
+    if (!passage->after_work)
+        end(passage);
+}
+
 static void on_gone(void *context)
 {
     struct passage *passage = context;
-    enum outcome *outcome = &passage->settlement.outcome;
-    if (passage->fetch && fetch_was_sent(passage->fetch) && *outcome != OUTCOME_FAILED)
-        *outcome = passage->proxy->cutting ? OUTCOME_CUT : OUTCOME_HUNG_UP;
-    passage_end(passage);
+    struct attempt *attempt = &passage->attempt;
+    passage->caller_gone = true;
+    if (!attempt->outlives_caller || !attempt->request_sent || passage->proxy->cutting) {
+        abandon(passage);
+        return;
+    }
+    passage->orphan_link.data = passage;
+    g_queue_push_tail_link(orphans_of(passage), &passage->orphan_link);
+    fetch_resume(attempt->fetch);
+}
+
+static void cut_orphans(struct task *task)
+{
+    struct proxy_worker *state = CONTAINER_OF(task, struct proxy_worker, cut);
+    for (GList *link = state->orphans.head, *next = NULL; link; link = next) {
+        next = link->next;
+        abandon(link->data);
+    }
+}
+
+void proxy_cut(struct proxy *proxy, struct worker *const *workers, size_t count)
+{
+    proxy->cutting = true;
+    for (size_t index = 0; index < count; index++) {
+        proxy->workers[index].cut.run = cut_orphans;
+        worker_post(workers[index], &proxy->workers[index].cut);
+    }
+}
+
+static void on_body(void *context, struct piece piece)
+{
+    struct passage *passage = context;
+    if (passage->body_max)
+        body_take(passage, piece);
+    else
+        forward_request_body(passage, piece);
 }
 
 static void on_request(void *context, struct exchange *exchange)
 {
     static const struct exchange_events events = {
-        .on_body = forward_request_body,
+        .on_body = on_body,
         .on_drain = forward_caller_drained,
         .on_gone = on_gone,
     };
@@ -91,7 +192,7 @@ static void on_request(void *context, struct exchange *exchange)
     passage->call.policy = passage->lease->policy;
     exchange->events = &events;
     exchange->context = passage;
-    passage_run(passage);
+    passage_follow(passage, FLOW_NEXT);
 }
 
 struct service proxy_service(struct proxy *proxy)

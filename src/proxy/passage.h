@@ -1,6 +1,6 @@
 /* passage.h: one request on its way through the pipeline. Private to the proxy.
- * Ownership: it lives in its exchange's arena, and passage_end releases both. Every way out,
- *            a hang-up included, goes through there, so no hold is ever left open.
+ * Ownership: it lives in its exchange's arena, and FLOW_END releases both. Every way out,
+ *            a hang-up included, goes through one function, so no hold is ever left open.
  * Threads:   its worker's. */
 #pragma once
 
@@ -8,42 +8,93 @@
 #include "policy/routing.h"
 #include "proxy/proxy.h"
 
+/* The pipeline. The steps from STEP_PRICE on make one attempt, and a fallback runs them again. */
+#define STEPS(X)                                   \
+    X(STEP_ROUTE, "route", step_route)             \
+    X(STEP_PREFLIGHT, "preflight", step_preflight) \
+    X(STEP_IDENTIFY, "identify", step_identify)    \
+    X(STEP_PRICE, "price", step_price)             \
+    X(STEP_ADMIT, "admit", step_admit)             \
+    X(STEP_REPLY, "reply", step_reply)             \
+    X(STEP_FORWARD, "forward", step_forward)
+enum step { STEPS(AS_ENUM) STEP_COUNT };
+
+enum flow {
+    FLOW_NEXT,
+    FLOW_WAIT, /* Something will call passage_follow. */
+    FLOW_END,
+};
+
+/* What starts afresh with each attempt. */
+struct attempt {
+    const struct fallback *fallback; /* NULL for the first. */
+    const struct reply *reply;       /* Given in place of the upstream's answer. */
+    struct headers notes;            /* Added to whatever answer the caller gets. */
+    struct request_head outgoing;
+    struct slice outgoing_body; /* Where the body is buffered. */
+    struct fetch *fetch;
+    int64_t forwarded_ns;
+    bool request_sent;            /* To its last byte. */
+    bool outlives_caller;         /* The answer is then awaited even if the caller hangs up. */
+    struct settlement settlement; /* As the call would be settled if it ended now. */
+};
+
 struct passage {
     struct proxy *proxy;
     struct exchange *exchange;
     struct lease *lease;
-    size_t step; /* The next to run. */
+    enum step step; /* The next to run. */
     struct call call;
     struct target target;
     struct slice secret; /* The caller's key; empty if it sent none that is known. */
     bool is_preflight;
 
-    struct request_head outgoing;
-    struct fetch *fetch;
-    int64_t forwarded_ns;
-    /* As the call would be settled if it ended now, from the moment that it is admitted. */
-    struct settlement settlement;
+    struct attempt attempt;
+    struct filter *filters; /* See relay.h. */
+    enum flow relayed;      /* What is to happen once the filters have returned. */
+    bool responded;
+    struct detour *detour; /* See fallback.h. */
+    size_t detour_count;
+    enum flow (*last_resort)(struct passage *passage);
+    /* Writes Stint's own errors where problem+json will not do; returns the media type. */
+    struct slice (*shape_error)(struct passage *passage, enum status status, const char *detail,
+                                struct headers *headers, struct slice *body);
+
+    struct buffer body; /* See body.h. */
+    size_t body_max;
+    bool body_is_whole;
+
+    struct job job;
+    void (*work)(struct passage *passage);
+    enum flow (*after_work)(struct passage *passage);
+    bool caller_gone;
+    GList orphan_link;
 };
 
-enum flow {
-    FLOW_NEXT,
-    FLOW_WAIT, /* The step will call passage_run or passage_end. */
-    FLOW_END,
-};
+#define AS_STEP_FUNCTION(id, name, function) enum flow function(struct passage *passage);
+STEPS(AS_STEP_FUNCTION)
 
-void passage_run(struct passage *passage);
-void passage_end(struct passage *passage);
+/* Goes on as `flow` says. The passage may be gone afterwards. */
+void passage_follow(struct passage *passage, enum flow flow);
 
 /* Settles now, unless that is done or there is no hold. False if the answer must not go out. */
 bool passage_settle(struct passage *passage);
 
-enum flow step_route(struct passage *passage);
-enum flow step_preflight(struct passage *passage);
-enum flow step_identify(struct passage *passage);
-enum flow step_admit(struct passage *passage);
-enum flow step_reply(struct passage *passage);
-enum flow step_forward(struct passage *passage);
+/* Settles and ends this attempt, and makes the next step begin another. */
+void passage_restart(struct passage *passage);
+
+/* Runs `work` off the worker, and then `after` on it. Meanwhile only `work` touches the passage's
+ * arena, and a hang-up waits. Returns FLOW_WAIT. Not while a fetch is under way. */
+enum flow passage_offload(struct passage *passage, void (*work)(struct passage *passage),
+                          enum flow (*after)(struct passage *passage));
+
+/* Dollars for one call to the upstream that it is headed for. */
+static inline int64_t passage_price(const struct passage *passage)
+{
+    const struct facts *facts = &passage->call.facts;
+    return facts->upstream == facts->route->upstream ? facts->route->price : facts->upstream->price;
+}
 
 /* The exchange's events, once the call is forwarded. */
-void forward_request_body(void *context, struct piece piece);
+void forward_request_body(struct passage *passage, struct piece piece);
 void forward_caller_drained(void *context);

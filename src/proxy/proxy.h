@@ -4,11 +4,23 @@
 #include "meter/meter.h"
 #include "net/listener.h"
 
+/* Each worker's own. */
+struct proxy_worker {
+    alignas(64) GQueue orphans; /* Calls that go on although their callers have gone. */
+    struct task cut;
+};
+
+/* Zero it and set the meter. */
 struct proxy {
     struct meter *meter;
-    /* Stint itself is cutting the last calls off, so none of them is the caller's hang-up. */
     _Atomic bool cutting;
+    _Atomic size_t buffered_bytes;
+    struct proxy_worker workers[WORKERS_MAX];
 };
+
+/* Ends the calls that have no caller, and marks those that the listeners are about to cut as
+ * Stint's doing and not their callers'. */
+void proxy_cut(struct proxy *proxy, struct worker *const *workers, size_t count);
 
 struct service proxy_service(struct proxy *proxy);
 

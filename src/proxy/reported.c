@@ -6,7 +6,7 @@ static bool add_item(struct passage *passage, struct slice item)
 {
     /* The lease's own policy, so that the list cannot change between the head and the trailers. */
     struct texts units = passage->lease->policy->site->settings.units;
-    struct spending *spent = &passage->settlement.spent;
+    struct spending *spent = &passage->attempt.settlement.spent;
     struct slice name = slice_trim(slice_cut(&item, '='));
     int64_t amount = 0;
     size_t unit = 0;
@@ -31,7 +31,7 @@ static bool add_item(struct passage *passage, struct slice item)
 static void mark_unreadable(struct passage *passage, struct slice item)
 {
     static _Atomic int64_t warned_ns;
-    passage->settlement.estimated = true;
+    passage->attempt.settlement.estimated = true;
     if (log_due(&warned_ns, MINUTE_MS))
         log_message(LOG_WARNING, "bad_stint_usage",
                     "upstream %s reported \"%.*s\", which is not UNIT=COUNT for a unit under units",

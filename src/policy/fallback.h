@@ -1,0 +1,31 @@
+/* fallback.h: what is tried in place of a refusal or a failure. */
+#pragma once
+
+#include "base/slice.h"
+
+enum fallback_kind {
+    FALLBACK_REPLY,
+    FALLBACK_FAILOVER,
+    FALLBACK_SOFTEN, /* warn, overage or wait, where they follow another fallback. */
+    FALLBACK_KIND_COUNT,
+};
+
+struct failover {
+    struct slice upstream;
+};
+
+struct fallback {
+    enum fallback_kind kind;
+    const struct reply *reply;
+    struct failover failover;
+    const struct limit *softened; /* The same limit, with that excess and the rest of the list. */
+};
+
+enum { FALLBACKS_MAX = 8 };
+
+struct fallbacks {
+    const struct fallback *items;
+    size_t count;
+};
+
+const char *fallback_name(const struct fallback *fallback);

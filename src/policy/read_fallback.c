@@ -1,0 +1,104 @@
+/* `on_exceed`: a word, a mapping with one member, or a list of those. */
+#include "policy/schema.h"
+
+static bool read_failover(struct reader *reader, json_t *value,
+                          G_GNUC_UNUSED const struct field *field, void *target)
+{
+    static const struct field fields[] = {
+        FIELD("upstream", read_word, struct failover, upstream),
+        END_OF_FIELDS,
+    };
+    struct failover *failover = target;
+    if (!json_is_object(value))
+        return read_word(reader, value, NULL, &failover->upstream);
+    return read_object(reader, value, fields, failover) &&
+           (failover->upstream.length || reader_fail(reader, "needs an upstream"));
+}
+
+/* In the order of their kinds. A row with no reader is written as a bare word. */
+static const struct field kinds[] = {
+    [FALLBACK_REPLY] = FIELD("reply", read_reply, struct fallback, reply),
+    [FALLBACK_FAILOVER] = FIELD("failover", read_failover, struct fallback, failover),
+    [FALLBACK_SOFTEN] = END_OF_FIELDS,
+};
+
+const char *fallback_name(const struct fallback *fallback)
+{
+    return kinds[fallback->kind].name ?: excess_names[fallback->softened->excess];
+}
+
+/* An item of the list: an excess, or else a fallback. */
+struct item {
+    bool is_excess;
+    enum excess excess;
+    struct fallback fallback;
+};
+
+static bool read_item(struct reader *reader, json_t *value, G_GNUC_UNUSED const struct field *field,
+                      void *target)
+{
+    struct item *item = target;
+    const char *words[EXCESS_COUNT + FALLBACK_KIND_COUNT] = {0};
+    memcpy(words, excess_names, EXCESS_COUNT * sizeof *words);
+    for (size_t kind = 0; kinds[kind].name; kind++)
+        words[EXCESS_COUNT + kind] = kinds[kind].name;
+    if (!json_is_string(value) && json_object_size(value) != 1)
+        return reader_fail(reader,
+                           "must be a word such as block, or a mapping with one member such "
+                           "as { failover: NAME }");
+    const char *word = json_string_value(value) ?: json_object_iter_key(json_object_iter(value));
+    unsigned chosen = 0;
+    if (!parse_choice(reader, slice_of(word), words, &chosen))
+        return false;
+    item->is_excess = chosen < EXCESS_COUNT;
+    item->excess = item->is_excess ? chosen : EXCESS_BLOCK;
+    item->fallback.kind = item->is_excess ? FALLBACK_SOFTEN : chosen - EXCESS_COUNT;
+    const struct field *kind = &kinds[item->fallback.kind];
+    if (!kind->read)
+        return json_is_string(value) || reader_fail(reader, "write %s as a word by itself", word);
+    if (!has_member(value, kind->name))
+        return reader_fail(reader, "write this as { %s: ... }", kind->name);
+    return read_member(reader, value, kind, &item->fallback);
+}
+
+bool read_on_exceed(struct reader *reader, json_t *value, G_GNUC_UNUSED const struct field *field,
+                    void *target)
+{
+    struct limit *limit = target;
+    struct item *items = NULL;
+    size_t count = 0;
+    if (!read_list(reader, value, &(struct field){.read = read_item}, sizeof *items,
+                   (void **)&items, &count))
+        return false;
+    count -= count && items[count - 1].is_excess && items[count - 1].excess == EXCESS_BLOCK;
+    if (count > FALLBACKS_MAX)
+        return reader_fail(reader, "can list at most %d things to try", FALLBACKS_MAX);
+    struct fallback *fallbacks = ARENA_NEW(reader->arena, struct fallback, count);
+    limit->fallbacks.items = fallbacks;
+    for (size_t index = 0; index < count; index++) {
+        if (items[index].is_excess && items[index].excess == EXCESS_BLOCK)
+            return reader_fail(reader, "nothing can follow block");
+        if (items[index].is_excess && limit->excess != EXCESS_BLOCK)
+            return reader_fail(reader, "can have only one of warn, overage and wait");
+        limit->excess = items[index].is_excess ? items[index].excess : limit->excess;
+        if (index > 0 || !items[index].is_excess)
+            fallbacks[limit->fallbacks.count++] = items[index].fallback;
+    }
+    return true;
+}
+
+void split_at_excess(struct arena *arena, struct limit *limit, int64_t reroute_ceiling)
+{
+    for (size_t index = 0; index < limit->fallbacks.count; index++) {
+        struct fallback *fallback = (struct fallback *)&limit->fallbacks.items[index];
+        if (fallback->kind != FALLBACK_SOFTEN)
+            continue;
+        struct limit *softened = ARENA_NEW(arena, struct limit, 1);
+        *softened = *limit;
+        softened->fallbacks = (struct fallbacks){fallback + 1, limit->fallbacks.count - index - 1};
+        fallback->softened = softened;
+        limit->excess = EXCESS_BLOCK;
+        limit->fallbacks.count = index + 1;
+        limit->ceiling = reroute_ceiling;
+    }
+}

@@ -1,0 +1,112 @@
+#include "proxy/fallback.h"
+
+#include "proxy/answer.h"
+
+/* With lists of at most FALLBACKS_MAX, this bounds the attempts of one call. */
+enum { DETOURS_MAX = 8 };
+
+void fallback_take(struct passage *passage, const struct fallback *fallback)
+{
+    struct call *call = &passage->call;
+    passage_restart(passage);
+    passage->attempt.fallback = fallback;
+    call->facts.upstream =
+        site_upstream(call->policy->site, passage->detour->upstream) ?: call->facts.route->upstream;
+    call->facts.model = passage->detour->model;
+    struct escape *escapes = ARENA_NEW(call->arena, struct escape, DETOURS_MAX);
+    call->escapes = escapes;
+    call->escape_count = 0;
+    for (const struct detour *detour = passage->detour; detour; detour = detour->earlier)
+        escapes[call->escape_count++] =
+            (struct escape){detour->limit, detour->list.items[detour->next - 1].softened};
+    if (fallback->kind != FALLBACK_SOFTEN)
+        headers_add(&passage->attempt.notes, call->arena, SLICE("Stint-Fallback"),
+                    slice_of(fallback_name(fallback)));
+}
+
+static enum flow try_reply(struct passage *passage, const struct fallback *fallback)
+{
+    fallback_take(passage, fallback);
+    passage->attempt.reply = fallback->reply;
+    passage->call.facts.upstream = NULL;
+    passage->call.rates_only = true;
+    passage->step = STEP_ADMIT;
+    return FLOW_NEXT;
+}
+
+static bool was_tried(const struct passage *passage, struct slice upstream)
+{
+    for (const struct detour *detour = passage->detour; detour; detour = detour->earlier) {
+        if (slice_equal(detour->upstream, upstream))
+            return true;
+    }
+    return false;
+}
+
+static enum flow try_failover(struct passage *passage, const struct fallback *fallback)
+{
+    struct call *call = &passage->call;
+    const struct upstream *target = site_upstream(call->policy->site, fallback->failover.upstream);
+    if (!target || was_tried(passage, target->owner.name))
+        return fallback_next(passage);
+    fallback_take(passage, fallback);
+    call->facts.upstream = target;
+    headers_add(&passage->attempt.notes, call->arena, SLICE("Stint-Upstream"), target->owner.name);
+    return FLOW_NEXT;
+}
+
+static enum flow try_soften(struct passage *passage, const struct fallback *fallback)
+{
+    fallback_take(passage, fallback);
+    return FLOW_NEXT;
+}
+
+static enum flow (*const handlers[FALLBACK_KIND_COUNT])(struct passage *,
+                                                        const struct fallback *) = {
+    [FALLBACK_REPLY] = try_reply,
+    [FALLBACK_FAILOVER] = try_failover,
+    [FALLBACK_SOFTEN] = try_soften,
+};
+
+enum flow fallback_next(struct passage *passage)
+{
+    while (passage->detour && passage->detour->next == passage->detour->list.count)
+        passage->detour = passage->detour->earlier;
+    if (!passage->detour)
+        return passage->last_resort ? passage->last_resort(passage) : answer_refusal(passage);
+    const struct fallback *fallback = &passage->detour->list.items[passage->detour->next++];
+    return handlers[fallback->kind](passage, fallback);
+}
+
+static bool is_under_way(const struct passage *passage, struct fallbacks list)
+{
+    for (const struct detour *detour = passage->detour; detour; detour = detour->earlier) {
+        if (detour->list.items == list.items)
+            return true;
+    }
+    return false;
+}
+
+enum flow fallback_begin(struct passage *passage, struct fallbacks list, struct id limit)
+{
+    const struct facts *facts = &passage->call.facts;
+    if (list.count == 0 || !facts->upstream || is_under_way(passage, list) ||
+        passage->detour_count == DETOURS_MAX)
+        return fallback_next(passage);
+    struct detour *detour = ARENA_NEW(passage->call.arena, struct detour, 1);
+    *detour =
+        (struct detour){list, 0, limit, facts->upstream->owner.name, facts->model, passage->detour};
+    passage->detour = detour;
+    passage->detour_count++;
+    return fallback_next(passage);
+}
+
+enum flow fallback_after_refusal(struct passage *passage)
+{
+    const struct call *call = &passage->call;
+    /* Other calls' holds alone set nothing off. */
+    if (!call->blocker || call->refusal == ERROR_QUOTA_HELD)
+        return fallback_next(passage);
+    const struct binding *binding = call_binding(call, call->blocker);
+    return fallback_begin(passage, binding->limit->fallbacks, binding_id(binding));
+}

@@ -1,0 +1,101 @@
+#include "proxy/relay.h"
+
+#include "proxy/answer.h"
+
+void relay_add(struct passage *passage, struct filter *filter)
+{
+    filter->next = passage->filters;
+    filter->of_attempt = passage->step > STEP_PRICE;
+    passage->filters = filter;
+}
+
+static bool has_body(const struct passage *passage, const struct response_head *head)
+{
+    return head->status == 101 ||
+           (head->body_length != 0 && head->status != 204 && head->status != 304 &&
+            !slice_equal(passage->exchange->request.method, SLICE("HEAD")));
+}
+
+static void deliver_head(struct passage *passage, struct response_head *head)
+{
+    /* With no body, the head is already the end of the answer. */
+    if (!has_body(passage, head) && !passage_settle(passage)) {
+        passage->relayed = FLOW_END;
+        return;
+    }
+    if (passage->call.hold)
+        meter_foresee(passage->proxy->meter, &passage->call, passage->attempt.settlement.outcome);
+    answer_dress(passage, &head->headers);
+    exchange_respond(passage->exchange, head);
+    passage->responded = true;
+}
+
+static void deliver_piece(struct passage *passage, struct piece piece)
+{
+    passage->attempt.settlement.spent.bytes_out += (int64_t)piece.data.length;
+    if (piece.last) {
+        if (passage_settle(passage))
+            exchange_write(passage->exchange, piece);
+        passage->relayed = FLOW_END;
+    } else if (!exchange_write(passage->exchange, piece) && passage->attempt.fetch) {
+        fetch_pause(passage->attempt.fetch);
+    }
+}
+
+/* An answer that has begun is cut by being left unfinished. */
+static void deliver_failure(struct passage *passage, struct failure failure)
+{
+    passage->relayed = FLOW_END;
+    if (passage->responded)
+        return;
+    if (failure.kind == FETCH_TIMED_OUT)
+        answer_failure(passage, ERROR_UPSTREAM_TIMEOUT, "the upstream did not answer in time");
+    else
+        answer_failure(passage, ERROR_UPSTREAM,
+                       failure.kind == FETCH_UNREACHED ? "the upstream could not be reached"
+                                                       : "the upstream gave no valid answer");
+}
+
+void relay_head(struct passage *passage, struct filter *filter, struct response_head *head)
+{
+    while (filter && !filter->on_head)
+        filter = filter->next;
+    if (filter)
+        filter->on_head(filter, passage, head);
+    else
+        deliver_head(passage, head);
+}
+
+void relay_piece(struct passage *passage, struct filter *filter, struct piece piece)
+{
+    if (passage->relayed != FLOW_WAIT)
+        return;
+    while (filter && !filter->on_piece)
+        filter = filter->next;
+    if (filter)
+        filter->on_piece(filter, passage, piece);
+    else
+        deliver_piece(passage, piece);
+}
+
+void relay_failure(struct passage *passage, struct filter *filter, struct failure failure)
+{
+    while (filter && !filter->on_failure)
+        filter = filter->next;
+    if (filter)
+        filter->on_failure(filter, passage, failure);
+    else
+        deliver_failure(passage, failure);
+}
+
+enum flow relay_whole(struct passage *passage, struct response_head *head, struct slice body)
+{
+    passage->attempt.settlement.status = head->status;
+    passage->attempt.settlement.spent.bytes_in = passage->call.expected.bytes_in;
+    passage->relayed = FLOW_WAIT;
+    head->body_length = (int64_t)body.length;
+    body.length = has_body(passage, head) ? body.length : 0;
+    relay_head(passage, passage->filters, head);
+    relay_piece(passage, passage->filters, (struct piece){.data = body, .last = true});
+    return passage->relayed;
+}
