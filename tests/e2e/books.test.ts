@@ -90,15 +90,20 @@ test('verify finds a rollup or a counter that was changed', async () => {
   }
 });
 
+async function startOnFullDisk() {
+  const disk = await smallDisk(40);
+  const stint = await startStint(
+    { ...BULKY, data_dir: `${disk.path}/data` },
+    { wrapper: disk.wrapper },
+  );
+  disk.fill();
+  return { stint, disk };
+}
+
 test(
   'a full disk gives 503 and loses nothing, and calls pass again once there is room',
   async () => {
-    const disk = await smallDisk(40);
-    const stint = await startStint(
-      { ...BULKY, data_dir: `${disk.path}/data` },
-      { wrapper: disk.wrapper },
-    );
-    disk.fill();
+    const { stint, disk } = await startOnFullDisk();
     const answered = await callUntil(stint, (statuses) => statuses.includes(503));
     const refusal = await stint.call('/', by());
     assertHas(refusal.json, { status: 503, code: 'unavailable' });
@@ -120,12 +125,7 @@ test(
 test(
   'a stop on a full disk loses nothing',
   async () => {
-    const disk = await smallDisk(40);
-    const stint = await startStint(
-      { ...BULKY, data_dir: `${disk.path}/data` },
-      { wrapper: disk.wrapper },
-    );
-    disk.fill();
+    const { stint, disk } = await startOnFullDisk();
     const answered = await callUntil(stint, () => true);
     await stint.stop();
     disk.free();
@@ -135,22 +135,37 @@ test(
   needsSmallDisk(),
 );
 
+/** Calls until the journal has moved on from its first segment. */
+async function fillSegment(stint: Stint) {
+  const [first] = segments(stint);
+  const hasRecords = (path?: string) => path && readFileSync(path).subarray(100, 400).some(Boolean);
+  const next = () => segments(stint).find((path) => path !== first);
+  return { first, answered: await callUntil(stint, () => hasRecords(next())) };
+}
+
+async function assertDeletedButCounted(stint: Stint, { first, answered }) {
+  await waitFor(() => !existsSync(first));
+  await stint.restart();
+  assert.equal((await stint.usage()).total.requests, answered);
+  assert.equal((await stint.limit('acme', 'cap')).used, answered);
+}
+
 test('events past ledger.keep are deleted, and their usage and quota stay', async () => {
   const stint = await startStint(
     { ...BULKY, ledger: { keep: '2d' } },
     { time: '2027-03-10T10:00Z' },
   );
-  const [first] = segments(stint);
-  const answered = await callUntil(
-    stint,
-    () => segments(stint).length > 2 && readFileSync(segments(stint)[1])[100],
-  );
+  const filled = await fillSegment(stint);
   await stint.restart();
-  assert.ok(existsSync(first));
+  assert.ok(existsSync(filled.first));
   stint.clock.set('2027-03-13T10:00Z');
   await stint.restart();
-  await waitFor(() => !existsSync(first));
-  await stint.restart();
-  assert.equal((await stint.usage()).total.requests, answered);
-  assert.equal((await stint.limit('acme', 'cap')).used, answered);
+  await assertDeletedButCounted(stint, filled);
+});
+
+test('events past ledger.max_size are deleted, and their usage and quota stay', async () => {
+  const stint = await startStint(BULKY);
+  const filled = await fillSegment(stint);
+  await stint.reload({ ...BULKY, ledger: { max_size: '8MiB' } });
+  await assertDeletedButCounted(stint, filled);
 });

@@ -82,9 +82,10 @@ export class Stint {
   /** Resolves with the `ready` event. */
   async start() {
     const serve = [BINARY, 'serve', '-c', this.configFile];
-    const [command, ...args] = [...(this.options.wrapper ?? []), ...serve];
+    // Should this process be killed, the kernel ends Stint too.
+    const args = ['--pdeathsig', 'KILL', ...(this.options.wrapper ?? []), ...serve];
     const env = { ...process.env, ...this.options.env };
-    const child = spawn(command, args, { env, stdio: ['ignore', 'inherit', 'pipe'] });
+    const child = spawn('setpriv', args, { env, stdio: ['ignore', 'inherit', 'pipe'] });
     Object.assign(this, { process: child, stderr: '', logs: [] });
     this.#exited = once(child, 'close');
     createInterface(child.stderr).on('line', (line) => {
