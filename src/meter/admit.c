@@ -25,50 +25,9 @@ static enum admission refuse(struct meter *meter, struct call *call, enum status
 static enum admission refuse_for(struct meter *meter, struct call *call, const struct claim *claim,
                                  int64_t retry_after_ms)
 {
-    static const enum status by_form[] = {
-        [FORM_RATE] = ERROR_RATE_LIMITED,
-        [FORM_QUOTA] = ERROR_QUOTA_EXCEEDED,
-        [FORM_WINDOW] = ERROR_QUOTA_EXCEEDED,
-        [FORM_CONCURRENT] = ERROR_TOO_MANY_CONCURRENT,
-    };
     call->blocker = claim;
     call->retry_after_ms = retry_after_ms;
-    bool is_held = claim->fit != FIT_NO && rule_is_quota(claim->rule);
-    return refuse(meter, call, is_held ? ERROR_QUOTA_HELD : by_form[claim->rule->form], NULL);
-}
-
-static int64_t waited_ms(const struct call *call)
-{
-    return (call->admitted.steady_us - call->arrived.steady_us) / 1000;
-}
-
-/* How much longer the call will wait for this claim. */
-static int64_t patience_ms(const struct call *call, const struct claim *claim)
-{
-    const struct limit *limit = call_binding(call, claim)->limit;
-    if (limit->excess == EXCESS_WAIT)
-        return limit->max_wait_ms - waited_ms(call);
-    return claim->fit == FIT_NO ? 0 : call->policy->site->settings.hold_wait_ms - waited_ms(call);
-}
-
-/* The claim with the longest wait, and of those that cannot be waited for if there are any. */
-static const struct claim *worst_claim(const struct call *call)
-{
-    const struct claim *worst = NULL;
-    bool worst_is_final = false;
-    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count;
-         claim++) {
-        if (claim->fit == FIT_YES)
-            continue;
-        bool is_final = claim->wait_ms >= patience_ms(call, claim);
-        int order = worst ? is_final - worst_is_final : 1;
-        order = order ? order : (int)claim->fit - (int)worst->fit;
-        if (order > 0 || (order == 0 && claim->wait_ms > worst->wait_ms)) {
-            worst = claim;
-            worst_is_final = is_final;
-        }
-    }
-    return worst;
+    return refuse(meter, call, claims_refusal(claim), NULL);
 }
 
 /* The first claim that others already wait for. A newcomer goes behind them. */
@@ -98,7 +57,7 @@ static enum admission wait_or_refuse(struct meter *meter, struct call *call,
             wait_ms = amount_add(wait_ms, (int64_t)MIN(drain_ms, NEVER_MS));
         }
     }
-    int64_t patience = patience_ms(call, claim);
+    int64_t patience = claims_patience_ms(call, claim);
     if (!has_room || wait_ms >= patience)
         return refuse_for(meter, call, claim, wait_ms);
     waiting_join(meter->waiting, call,
@@ -119,7 +78,7 @@ static bool meets_unopened_quota(struct meter *meter, const struct call *call)
 
 static enum admission wait_for_opening(struct meter *meter, struct call *call)
 {
-    int64_t patience = OPENING_PATIENCE_MS - waited_ms(call);
+    int64_t patience = OPENING_PATIENCE_MS - call_waited_ms(call);
     if (patience <= 0)
         return refuse(meter, call, ERROR_UNAVAILABLE, "a new quota is still being set up");
     waiting_join(meter->waiting, call,
@@ -154,7 +113,7 @@ static enum admission attempt(struct meter *meter, struct call *call)
         return hold(meter, call);
     if (lined && counters_peek(meter->counters, call->claims, call->claim_count, now))
         return wait_or_refuse(meter, call, lined);
-    return wait_or_refuse(meter, call, worst_claim(call));
+    return wait_or_refuse(meter, call, claims_worst(call));
 }
 
 enum admission meter_admit(struct meter *meter, struct call *call)

@@ -71,3 +71,54 @@ void claims_build(struct call *call, int64_t now_ms)
         size_claim(call, binding, claim);
     }
 }
+
+int64_t claims_patience_ms(const struct call *call, const struct claim *claim)
+{
+    const struct limit *limit = call_binding(call, claim)->limit;
+    if (limit->excess == EXCESS_WAIT)
+        return limit->max_wait_ms - call_waited_ms(call);
+    return claim->fit == FIT_NO ? 0
+                                : call->policy->site->settings.hold_wait_ms - call_waited_ms(call);
+}
+
+const struct claim *claims_worst(const struct call *call)
+{
+    const struct claim *worst = NULL;
+    bool worst_is_final = false;
+    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count;
+         claim++) {
+        if (claim->fit == FIT_YES)
+            continue;
+        bool is_final = claim->wait_ms >= claims_patience_ms(call, claim);
+        int order = worst ? is_final - worst_is_final : 1;
+        order = order ? order : (int)claim->fit - (int)worst->fit;
+        if (order > 0 || (order == 0 && claim->wait_ms > worst->wait_ms)) {
+            worst = claim;
+            worst_is_final = is_final;
+        }
+    }
+    return worst;
+}
+
+enum status claims_refusal(const struct claim *claim)
+{
+    static const enum status by_form[] = {
+        [FORM_RATE] = ERROR_RATE_LIMITED,
+        [FORM_QUOTA] = ERROR_QUOTA_EXCEEDED,
+        [FORM_WINDOW] = ERROR_QUOTA_EXCEEDED,
+        [FORM_CONCURRENT] = ERROR_TOO_MANY_CONCURRENT,
+    };
+    bool is_held = claim->fit != FIT_NO && rule_is_quota(claim->rule);
+    return is_held ? ERROR_QUOTA_HELD : by_form[claim->rule->form];
+}
+
+void claims_expect_request(struct call *call, int64_t bytes_in)
+{
+    const struct route *route = call->facts.route;
+    call->expected =
+        (struct spending){.credits = route->cost, .bytes_in = bytes_in, .usd = route->price};
+    call->units = UNIT_BIT(UNIT_REQUESTS) | UNIT_BIT(UNIT_BYTES) | UNIT_BIT(UNIT_UPSTREAM_MS) |
+                  UNIT_BIT(UNIT_CUSTOM) | (route->cost ? UNIT_BIT(UNIT_CREDITS) : 0) |
+                  (route->price ? UNIT_BIT(UNIT_USD) : 0) |
+                  (call->facts.user.length ? UNIT_BIT(UNIT_USERS) : 0);
+}
