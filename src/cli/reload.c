@@ -32,16 +32,14 @@ static enum status check_unmoved(const struct server *server, const struct setti
                  : OK;
 }
 
-static enum status load_token(struct server *server, const struct settings *settings,
-                              struct problem *problem)
+static enum status load_token(struct site *site, struct problem *problem)
 {
-    static const struct digest none;
-    if (settings->admin_token.length || !digest_equal(&server->control.stored_token, &none))
-        return OK;
-    g_autofree char *token = NULL;
-    if (data_dir_token(settings->data_dir.data, true, &token, problem) != OK)
+    const struct settings *settings = &site->settings;
+    g_autofree char *stored = NULL;
+    if (settings->admin_token.length == 0 &&
+        data_dir_token(settings->data_dir.data, true, &stored, problem) != OK)
         return problem->status;
-    server->control.stored_token = digest_of(slice_of(token));
+    site->admin_digest = digest_of(stored ? slice_of(stored) : settings->admin_token);
     return OK;
 }
 
@@ -102,7 +100,7 @@ static enum status apply_locked(struct server *server, const struct policy *runn
         return problem->status;
     struct policy *draft = NULL;
     meter_adopt_site(server->meter, file->site);
-    if (load_token(server, settings, problem) != OK ||
+    if (load_token(file->site, problem) != OK ||
         proxy_adopt_site(file->site, server->worker_count, problem) != OK ||
         config_merge(running, file, &draft, problem) != OK ||
         apply_draft(server, draft, problem) != OK)

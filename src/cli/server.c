@@ -5,6 +5,7 @@
 #include <uv.h>
 
 #include "cli/data_dir.h"
+#include "meter/change.h"
 #include "policy/config.h"
 
 static enum status open_listener(struct server *server, const char *field, struct slice address,
@@ -27,15 +28,23 @@ static enum status open_listeners(struct server *server, const struct settings *
     return open_listener(server, "control", settings->control, problem);
 }
 
+static enum status apply_change(void *server, const struct change *change, struct problem *problem)
+{
+    return meter_apply(((struct server *)server)->meter, change, problem);
+}
+
 static enum status open_books(struct server *server, const struct settings *settings,
                               struct problem *problem)
 {
     const char *data_dir = settings->data_dir.data;
     struct ledger_retention retention = {settings->ledger.keep_ms, settings->ledger.max_bytes};
+    struct policy *saved = NULL;
     if (store_open(data_dir, STORE_READ_WRITE, &server->store, problem) != OK ||
-        ledger_open(data_dir, server->store, retention, &server->ledger, problem) != OK)
+        ledger_open(data_dir, server->store, retention, &server->ledger, problem) != OK ||
+        registry_load(server->store, &saved, problem) != OK)
         return problem->status;
-    server->source = source_create(policy_draft(NULL), server->worker_count);
+    server->source = source_create(saved, server->worker_count);
+    server->registry = (struct registry){server->store, server->source, apply_change, server};
     return meter_open(server->ledger, server->source, server->worker_count, &server->meter,
                       problem);
 }
@@ -60,6 +69,7 @@ static void begin_serving(struct server *server)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     server->proxy.meter = server->meter;
     server->control.meter = server->meter;
+    server->control.registry = &server->registry;
     server->control.store = server->store;
     server->control.proxy_listeners = (struct listener **)server->listeners->pdata;
     server->control.proxy_listener_count = server->listeners->len - 1;

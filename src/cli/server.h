@@ -12,6 +12,7 @@ struct server {
     struct ledger *ledger;
     struct source *source;
     struct meter *meter;
+    struct registry registry;
     struct proxy proxy;
     struct control control;
     size_t worker_count;

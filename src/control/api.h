@@ -2,16 +2,18 @@
  * Threads: a handler runs off the workers and may block, unless its row says that it is open. */
 #pragma once
 
+#include "auth/token.h"
 #include "control/control.h"
 #include "control/query.h"
 
-enum { PATH_NAMES_MAX = 2 };
+enum { PATH_NAMES_MAX = 3, BODY_MAX_BYTES = 1024 * 1024 };
 
 struct api_call {
     struct control *control;
     struct arena *arena;
     const struct request_head *request;
     const struct policy *policy;        /* In force when the handler began. */
+    struct principal principal;         /* Who calls, unless the row is open. */
     struct slice names[PATH_NAMES_MAX]; /* What the row's "{}" stood for, decoded and terminated. */
     struct query query;
     struct slice body;
@@ -30,12 +32,26 @@ struct api_row {
     const char *method;
     const char *path;
     api_handler *handle;
+    enum permission permission;    /* Which objects it covers is for the handler to check. */
     const char *const *parameters; /* Those that the query may have, ending with NULL. */
     bool open;                     /* Needs no token, never blocks, and runs on the worker. */
+    size_t body_max_bytes;         /* 0 is BODY_MAX_BYTES. */
 };
+
+/* Each has its entry in a file of src/control/openapi/. */
+extern const struct api_row api_rows[];
+extern const size_t api_row_count;
+
+/* Made from those files by the build. */
+extern const struct slice openapi_document;
+
+/* The body as a JSON object, which the caller owns. No body is an empty object. */
+MUST_USE enum status api_read_json(const struct api_call *call, json_t **out,
+                                   struct problem *problem);
 
 /* Fills in the call's names. ERROR_NOT_FOUND, or ERROR_METHOD with Allow among the headers. */
 MUST_USE enum status api_find(struct api_call *call, const struct api_row **row,
                               struct problem *problem);
 
+api_handler api_openapi;
 api_handler api_health, api_ready, api_metrics, api_usage, api_tenant_limits, api_owner_limits;

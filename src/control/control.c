@@ -1,8 +1,5 @@
 /* Takes a request in, has its handler run where it may block, and sends the answer. */
-#include "auth/caller.h"
 #include "control/api.h"
-
-enum { BODY_MAX_BYTES = 1024 * 1024 };
 
 /* Lives in its exchange's arena. While the job runs, only the job touches either. */
 struct visit {
@@ -39,13 +36,27 @@ static void answer(struct job *job)
     release(visit);
 }
 
+/* The principal borrows from the call's policy. With no row, any token will do. */
+static enum status check_token(struct visit *visit)
+{
+    struct api_call *call = &visit->call;
+    if (token_identify(call->policy, token_in(&call->request->headers), &call->principal,
+                       &visit->problem) != OK)
+        return visit->problem.status;
+    return visit->row ? principal_check(&call->principal, visit->row->permission, &visit->problem)
+                      : OK;
+}
+
 static void handle(struct job *job)
 {
     struct visit *visit = CONTAINER_OF(job, struct visit, job);
     struct api_call *call = &visit->call;
     call->body = buffer_slice(&visit->body);
     call->policy = source_hold(meter_source(call->control->meter));
-    visit->status = visit->row->handle(call, &visit->problem);
+    /* Again, since the token may have been deleted while the body arrived. */
+    visit->status = visit->row->open ? OK : check_token(visit);
+    if (visit->status == OK)
+        visit->status = visit->row->handle(call, &visit->problem);
     source_drop(call->policy);
     if (visit->status == OK && call->json) {
         json_append(&call->text, call->json);
@@ -64,9 +75,10 @@ static void start_job(struct visit *visit)
 static void on_body(void *context, struct piece piece)
 {
     struct visit *visit = context;
-    if (visit->body.length + piece.data.length > BODY_MAX_BYTES) {
+    size_t most = visit->row->body_max_bytes ?: BODY_MAX_BYTES;
+    if (visit->body.length + piece.data.length > most) {
         visit->status = problem_set(&visit->problem, ERROR_TOO_LARGE,
-                                    "the body can have at most %d bytes", BODY_MAX_BYTES);
+                                    "the body can have at most %zu bytes", most);
         answer(&visit->job);
         return;
     }
@@ -86,37 +98,23 @@ static void on_gone(void *context)
         release(visit);
 }
 
-static enum status check_token(struct visit *visit)
-{
-    const struct control *control = visit->call.control;
-    const struct headers *headers = &visit->exchange->request.headers;
-    const struct slice *own = headers_find(headers, SLICE("Stint-Token"));
-    const struct slice *general = headers_find(headers, SLICE("Authorization"));
-    struct slice token = own ? *own : general ? bearer_of(*general) : (struct slice){0};
-
-    const struct policy *policy = source_hold(meter_source(control->meter));
-    struct slice named = policy->site->settings.admin_token;
-    struct digest expected = named.length ? digest_of(named) : control->stored_token;
-    source_drop(policy);
-    struct digest given = digest_of(token);
-    if (digest_equal(&expected, &given))
-        return OK;
-    return problem_set(&visit->problem, ERROR_INVALID_TOKEN,
-                       token.length ? "this token is not known"
-                                    : "send a token as \"Authorization: Bearer TOKEN\"");
-}
-
 static enum status take_in(struct visit *visit)
 {
     struct api_call *call = &visit->call;
-    /* Before the path is looked up, so that a stranger learns nothing of what there is. */
-    if (slice_starts_with(call->request->path, SLICE("/v1/")) && check_token(visit) != OK)
-        return visit->problem.status;
-    if (api_find(call, &visit->row, &visit->problem) != OK)
-        return visit->problem.status;
-    return visit->row->open ? OK
-                            : query_read(call->arena, call->request->query, visit->row->parameters,
-                                         &call->query, &visit->problem);
+    enum status status = api_find(call, &visit->row, &visit->problem);
+    if (visit->row ? visit->row->open : !slice_starts_with(call->request->path, SLICE("/v1/")))
+        return status;
+    call->policy = source_hold(meter_source(call->control->meter));
+    enum status refusal = check_token(visit);
+    source_drop(call->policy);
+    if (refusal != OK) {
+        /* A stranger learns nothing of what there is. */
+        headers_remove(&call->headers, SLICE("Allow"));
+        return refusal;
+    }
+    return status != OK ? status
+                        : query_read(call->arena, call->request->query, visit->row->parameters,
+                                     &call->query, &visit->problem);
 }
 
 static void on_request(void *context, struct exchange *exchange)
@@ -147,4 +145,24 @@ static void on_request(void *context, struct exchange *exchange)
 struct service control_service(struct control *control)
 {
     return (struct service){.on_request = on_request, .context = control};
+}
+
+enum status api_read_json(const struct api_call *call, json_t **out, struct problem *problem)
+{
+    struct slice text = call->body.length ? call->body : SLICE("{}");
+    json_error_t error;
+    g_autoptr(json_t) value =
+        json_loadb(text.data, text.length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
+    if (!value) {
+        /* Jansson goes on to quote the text, which may be a secret. */
+        const char *quote = strstr(error.text, " near ");
+        return problem_set(problem, ERROR_INVALID,
+                           "the body is not JSON: %.*s at line %d, column %d",
+                           (int)(quote ? (size_t)(quote - error.text) : strlen(error.text)),
+                           error.text, error.line, error.column);
+    }
+    if (!json_is_object(value))
+        return problem_set(problem, ERROR_INVALID, "the body must be a JSON object");
+    *out = g_steal_pointer(&value);
+    return OK;
 }

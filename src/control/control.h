@@ -3,12 +3,12 @@
 
 #include "meter/meter.h"
 #include "net/listener.h"
-#include "store/store.h"
+#include "registry/registry.h"
 
 struct control {
     struct meter *meter;
     struct store *store;
-    struct digest stored_token; /* The admin token where the file names none. */
+    struct registry *registry;
     struct listener *const *proxy_listeners;
     size_t proxy_listener_count;
     _Atomic bool draining;

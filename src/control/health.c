@@ -9,6 +9,13 @@ enum status api_health(struct api_call *call, G_GNUC_UNUSED struct problem *prob
     return OK;
 }
 
+enum status api_openapi(struct api_call *call, G_GNUC_UNUSED struct problem *problem)
+{
+    buffer_append(&call->text, openapi_document);
+    call->type = SLICE("application/json");
+    return OK;
+}
+
 enum status api_ready(struct api_call *call, struct problem *problem)
 {
     const char *trouble = call->control->draining

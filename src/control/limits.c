@@ -9,28 +9,24 @@ struct subject {
     unsigned known;
 };
 
-static enum status find_tenant(const struct policy *policy, struct slice name,
+static enum status find_tenant(const struct api_call *call, struct slice name,
                                struct subject *subject, struct problem *problem)
 {
-    subject->facts.tenant = policy_tenant_named(policy, name);
     subject->known |= EACH_TENANT;
-    return subject->facts.tenant ? OK
-                                 : problem_set(problem, ERROR_NOT_FOUND,
-                                               "there is no tenant \"%.*s\"", SLICE_PRINT(name));
+    return principal_find_tenant(call->policy, &call->principal, name, REACH_SHARED,
+                                 &subject->facts.tenant, problem);
 }
 
-static enum status find_key(const struct policy *policy, struct slice name, struct subject *subject,
+static enum status find_key(const struct api_call *call, struct slice name, struct subject *subject,
                             struct problem *problem)
 {
     const struct tenant *tenant = subject->facts.tenant;
     if (!tenant)
         return problem_at(problem, ERROR_INVALID, "key", "a key is named together with its tenant");
-    subject->facts.key =
-        (const struct key *)policy_owner(policy, SCOPE_KEY, key_id(tenant->owner.id, name));
     subject->known |= EACH_KEY;
-    return subject->facts.key ? OK
-                              : problem_set(problem, ERROR_NOT_FOUND,
-                                            "this tenant has no key \"%.*s\"", SLICE_PRINT(name));
+    return principal_find(call->policy, &call->principal,
+                          (struct place){SCOPE_KEY, name, tenant->owner.id}, REACH_SHARED,
+                          (const struct owner **)&subject->facts.key, problem);
 }
 
 static enum status read_subject(const struct api_call *call, struct subject *subject,
@@ -41,9 +37,8 @@ static enum status read_subject(const struct api_call *call, struct subject *sub
     struct slice key = query_get(&call->query, "key");
     struct slice address = query_get(&call->query, "ip");
     struct slice route = query_get(&call->query, "route");
-    if ((tenant.length && !facts->tenant &&
-         find_tenant(call->policy, tenant, subject, problem) != OK) ||
-        (key.length && find_key(call->policy, key, subject, problem) != OK))
+    if ((tenant.length && !facts->tenant && find_tenant(call, tenant, subject, problem) != OK) ||
+        (key.length && find_key(call, key, subject, problem) != OK))
         return problem->status;
     if (address.length && !address_parse(address, &facts->address))
         return problem_at(problem, ERROR_INVALID, "ip", "this is not an IP address");
@@ -70,7 +65,7 @@ static void answer_with(struct api_call *call, const struct binding *bindings, s
 enum status api_tenant_limits(struct api_call *call, struct problem *problem)
 {
     struct subject subject = {0};
-    if (find_tenant(call->policy, call->names[0], &subject, problem) != OK ||
+    if (find_tenant(call, call->names[0], &subject, problem) != OK ||
         read_subject(call, &subject, problem) != OK)
         return problem->status;
     struct binding bindings[BINDINGS_MAX];
@@ -78,20 +73,28 @@ enum status api_tenant_limits(struct api_call *call, struct problem *problem)
     return OK;
 }
 
-static enum status find_owner(const struct policy *policy, enum scope scope, struct slice name,
+static enum status find_owner(const struct api_call *call, enum scope scope, struct slice name,
                               struct subject *subject, const struct owner **owner,
                               struct problem *problem)
 {
+    const struct policy *policy = call->policy;
+    if (scope == SCOPE_PROJECT)
+        return principal_find(policy, &call->principal,
+                              (struct place){.scope = scope, .name = name}, REACH_SHARED, owner,
+                              problem);
+    if (scope >= SCOPE_GLOBAL && principal_is_confined(&call->principal))
+        return problem_at(
+            problem, ERROR_FORBIDDEN, "owner",
+            "these limits count every project's calls, and this token is confined to one");
     const char *slash = name.length ? memrchr(name.data, '/', name.length) : NULL;
     size_t tenant_length = scope == SCOPE_KEY && slash ? (size_t)(slash - name.data) : name.length;
     if ((scope == SCOPE_TENANT || scope == SCOPE_KEY) &&
-        find_tenant(policy, slice_take(name, tenant_length), subject, problem) != OK)
+        find_tenant(call, slice_take(name, tenant_length), subject, problem) != OK)
         return problem->status;
     if (scope == SCOPE_KEY &&
-        find_key(policy, slice_skip(name, tenant_length + 1), subject, problem) != OK)
+        find_key(call, slice_skip(name, tenant_length + 1), subject, problem) != OK)
         return problem->status;
     const struct owner *found[SCOPE_COUNT] = {
-        [SCOPE_PROJECT] = policy_owner(policy, SCOPE_PROJECT, owner_id(SCOPE_PROJECT, name)),
         [SCOPE_TENANT] = (const struct owner *)subject->facts.tenant,
         [SCOPE_KEY] = (const struct owner *)subject->facts.key,
         [SCOPE_GLOBAL] = &policy->site->global,
@@ -112,13 +115,13 @@ enum status api_owner_limits(struct api_call *call, struct problem *problem)
     enum scope scope = 0;
     while (scope < SCOPE_COUNT && !slice_equal(kind, slice_of(scope_names[scope])))
         scope++;
-    if (scope == SCOPE_COUNT || scope == SCOPE_PLAN)
+    if (scope == SCOPE_COUNT || scope == SCOPE_PLAN || scope == SCOPE_TOKEN)
         return problem_at(problem, ERROR_INVALID, "owner",
                           "must be global, project:NAME, tenant:NAME, key:TENANT/NAME, route:NAME "
                           "or upstream:NAME");
     struct subject subject = {0};
     const struct owner *owner = NULL;
-    if (find_owner(call->policy, scope, name, &subject, &owner, problem) != OK ||
+    if (find_owner(call, scope, name, &subject, &owner, problem) != OK ||
         read_subject(call, &subject, problem) != OK)
         return problem->status;
     struct binding bindings[2 * OWNER_BINDINGS_MAX];

@@ -4,16 +4,18 @@
 
 #define PARAMETERS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static const struct api_row rows[] = {
+const struct api_row api_rows[] = {
     {"GET", "/healthz", api_health, .open = true},
     {"GET", "/readyz", api_ready, .open = true},
     {"GET", "/metrics", api_metrics, .open = true},
-    {"GET", "/v1/usage", api_usage, .parameters = usage_parameters},
-    {"GET", "/v1/tenants/{}/limits", api_tenant_limits,
+    {"GET", "/openapi.json", api_openapi, .open = true},
+    {"GET", "/v1/usage", api_usage, PERMIT_READ, .parameters = usage_parameters},
+    {"GET", "/v1/tenants/{}/limits", api_tenant_limits, PERMIT_READ,
      .parameters = PARAMETERS("key", "user", "ip", "route", "model")},
-    {"GET", "/v1/limits", api_owner_limits,
+    {"GET", "/v1/limits", api_owner_limits, PERMIT_READ,
      .parameters = PARAMETERS("owner", "tenant", "key", "user", "ip", "route", "model")},
 };
+const size_t api_row_count = COUNT_OF(api_rows);
 
 static bool path_matches(struct slice pattern, struct slice path, struct slice *names)
 {
@@ -48,7 +50,7 @@ enum status api_find(struct api_call *call, const struct api_row **row, struct p
     struct slice method = call->request->method;
     method = slice_equal(method, SLICE("HEAD")) ? SLICE("GET") : method;
     struct buffer allowed = {.arena = call->arena};
-    for (*row = rows; *row < rows + COUNT_OF(rows); (*row)++) {
+    for (*row = api_rows; *row < api_rows + api_row_count; (*row)++) {
         if (!path_matches(slice_of((*row)->path), call->request->path, call->names))
             continue;
         if (slice_equal(method, slice_of((*row)->method)))

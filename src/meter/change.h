@@ -6,16 +6,6 @@
 #include "meter/meter.h"
 #include "policy/roster.h"
 
-struct change {
-    struct policy *draft;
-    /* Of the same part of the policy: all that the file declares, or the owners being written. */
-    const struct roster *before;
-    const struct roster *after;
-    /* Makes the change durable, once nothing else can fail. May be NULL. */
-    enum status (*save)(void *context, struct problem *problem);
-    void *context;
-};
-
 /* Takes the draft, and frees it on failure. */
 MUST_USE enum status meter_apply(struct meter *meter, const struct change *change,
                                  struct problem *problem);

@@ -120,9 +120,9 @@ static bool check_by_scope(struct reader *reader, const struct policy *policy,
     if (owner->scope == SCOPE_GLOBAL)
         return check_reference(reader, policy, "default_plan", SCOPE_PLAN,
                                policy->site->settings.default_plan);
-    if (owner->scope == SCOPE_PLAN)
+    if (owner->scope == SCOPE_PLAN || owner->scope == SCOPE_TOKEN)
         return check_reference(reader, policy, "project", SCOPE_PROJECT,
-                               ((const struct plan *)owner)->project);
+                               policy_project_of(policy, owner));
     if (owner->scope == SCOPE_TENANT) {
         const struct tenant *tenant = (const struct tenant *)owner;
         return check_reference(reader, policy, "project", SCOPE_PROJECT, tenant->project) &&

@@ -6,6 +6,7 @@ static const char *const sections[] = {
     [SCOPE_PROJECT] = "projects",
     [SCOPE_PLAN] = "plans",
     [SCOPE_TENANT] = "tenants",
+    [SCOPE_TOKEN] = "tokens",
 };
 
 struct loading {
@@ -118,6 +119,8 @@ static bool read_policy(struct reader *reader, json_t *document, struct policy *
     if (!draft->site)
         return false;
     for (enum scope scope = 0; scope < COUNT_OF(sections); scope++) {
+        if (!sections[scope])
+            continue;
         size_t outer = reader_enter(reader, sections[scope]);
         if (has_member(document, sections[scope]) &&
             !read_named(reader, json_object_get(document, sections[scope]), declare_owner,

@@ -2,6 +2,7 @@
 
 #define AS_NAME(id, name) name,
 const char *const scope_names[SCOPE_COUNT] = {SCOPES(AS_NAME)};
+const char *const role_names[] = {"decide_only", "viewer", "project_admin", "system_admin", NULL};
 
 static struct schedule utc_schedule;
 static const struct key_terms no_terms = {.expires_ms = NEVER_MS};
@@ -32,10 +33,9 @@ void owner_start(struct owner *owner, enum scope scope, struct slice name)
 struct owner *owner_create(enum scope scope, struct slice name)
 {
     static const size_t sizes[NAMED_SCOPES] = {
-        [SCOPE_PROJECT] = sizeof(struct project),
-        [SCOPE_PLAN] = sizeof(struct plan),
-        [SCOPE_TENANT] = sizeof(struct tenant),
-        [SCOPE_KEY] = sizeof(struct key),
+        [SCOPE_PROJECT] = sizeof(struct project), [SCOPE_PLAN] = sizeof(struct plan),
+        [SCOPE_TENANT] = sizeof(struct tenant),   [SCOPE_KEY] = sizeof(struct key),
+        [SCOPE_TOKEN] = sizeof(struct token),
     };
     /* The name follows in the same block: a plain key is then one allocation, of a million. */
     char *memory = g_malloc0(sizes[scope] + name.length + 1);
@@ -44,6 +44,8 @@ struct owner *owner_create(enum scope scope, struct slice name)
     owner_start(owner, scope, (struct slice){memory + sizes[scope], name.length});
     if (scope == SCOPE_TENANT)
         ((struct tenant *)owner)->inherit = true;
+    if (scope == SCOPE_TOKEN)
+        ((struct token *)owner)->expires_ms = NEVER_MS;
     return owner;
 }
 

@@ -11,6 +11,7 @@
     X(SCOPE_PLAN, "plan")       \
     X(SCOPE_TENANT, "tenant")   \
     X(SCOPE_KEY, "key")         \
+    X(SCOPE_TOKEN, "token")     \
     X(SCOPE_GLOBAL, "global")   \
     X(SCOPE_ROUTE, "route")     \
     X(SCOPE_UPSTREAM, "upstream")
@@ -84,6 +85,21 @@ struct key {
     struct id tenant;
     struct digest digest;
     const struct key_terms *terms; /* Never NULL. */
+};
+
+enum role { ROLE_DECIDE_ONLY, ROLE_VIEWER, ROLE_PROJECT_ADMIN, ROLE_SYSTEM_ADMIN };
+extern const char *const role_names[];
+
+/* What `admin_token` is called in the audit trail. No other token may have this name. */
+#define ADMIN_TOKEN_NAME "admin"
+
+/* For the control port. It has no limits. */
+struct token {
+    struct owner owner;
+    enum role role;
+    struct reference project; /* Unset if it is not confined to one. */
+    struct digest digest;
+    int64_t expires_ms;
 };
 
 struct id owner_id(enum scope scope, struct slice name);

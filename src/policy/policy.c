@@ -12,6 +12,7 @@ struct policy *policy_draft(const struct policy *base)
     for (size_t scope = 0; scope < NAMED_SCOPES; scope++)
         map_copy(&draft->owners[scope], &base->owners[scope]);
     map_copy(&draft->secrets, &base->secrets);
+    map_copy(&draft->tokens, &base->tokens);
     map_copy(&draft->children, &base->children);
     return draft;
 }
@@ -21,6 +22,7 @@ void policy_free(struct policy *policy)
     for (size_t scope = 0; scope < NAMED_SCOPES; scope++)
         map_clear(&policy->owners[scope]);
     map_clear(&policy->secrets);
+    map_clear(&policy->tokens);
     map_clear(&policy->children);
     if (policy->site)
         site_release(policy->site);
@@ -30,12 +32,21 @@ void policy_free(struct policy *policy)
 /* Returns how many it has. */
 static size_t secrets_of(const struct owner *owner, struct id secrets[2])
 {
+    if (owner->scope == SCOPE_TOKEN) {
+        secrets[0] = id_from_digest(&((const struct token *)owner)->digest);
+        return 1;
+    }
     if (owner->scope != SCOPE_KEY)
         return 0;
     const struct key *key = (const struct key *)owner;
     secrets[0] = id_from_digest(&key->digest);
     secrets[1] = id_from_digest(&key->terms->previous);
     return key->terms->previous_until_ms ? 2 : 1;
+}
+
+static struct map *secrets_for(struct policy *draft, const struct owner *owner)
+{
+    return owner->scope == SCOPE_TOKEN ? &draft->tokens : &draft->secrets;
 }
 
 /* Unset for all but a tenant with a parent. */
@@ -50,7 +61,7 @@ void policy_remove(struct policy *draft, const struct owner *owner)
 {
     struct id secrets[2];
     for (size_t count = secrets_of(owner, secrets); count > 0; count--)
-        map_remove(&draft->secrets, secrets[count - 1]);
+        map_remove(secrets_for(draft, owner), secrets[count - 1]);
     map_remove(&draft->children, child_id(owner));
     map_remove(&draft->owners[owner->scope], owner->id);
 }
@@ -60,10 +71,11 @@ enum status policy_put(struct policy *draft, struct owner *owner, struct problem
     struct id secrets[2];
     size_t count = secrets_of(owner, secrets);
     for (size_t index = 0; index < count; index++) {
-        const struct owner *holder = map_find(&draft->secrets, secrets[index]);
+        const struct owner *holder = map_find(secrets_for(draft, owner), secrets[index]);
         if (holder && !id_equal(holder->id, owner->id)) {
             owner_release(owner);
-            return problem_at(problem, ERROR_CONFLICT, "secret", "another key has this secret");
+            return problem_at(problem, ERROR_CONFLICT, "secret", "another %s has this secret",
+                              scope_names[holder->scope]);
         }
     }
     const struct owner *replaced = policy_owner(draft, owner->scope, owner->id);
@@ -71,7 +83,7 @@ enum status policy_put(struct policy *draft, struct owner *owner, struct problem
         policy_remove(draft, replaced);
     map_put(&draft->owners[owner->scope], owner->id, owner);
     for (size_t index = 0; index < count; index++)
-        map_put(&draft->secrets, secrets[index], owner);
+        map_put(secrets_for(draft, owner), secrets[index], owner);
     if (id_is_set(child_id(owner)))
         map_put(&draft->children, child_id(owner), owner);
     owner_release(owner);
@@ -94,6 +106,26 @@ const struct owner *policy_plan_of(const struct policy *policy, const struct own
     bool by_default = owner->scope == SCOPE_TENANT && !id_is_set(owner->plan.id);
     return policy_owner(policy, SCOPE_PLAN,
                         by_default ? policy->site->settings.default_plan.id : owner->plan.id);
+}
+
+struct reference policy_project_of(const struct policy *policy, const struct owner *owner)
+{
+    const struct tenant *tenant = NULL;
+    switch (owner->scope) {
+    case SCOPE_PROJECT:
+        return (struct reference){owner->id, owner->name};
+    case SCOPE_PLAN:
+        return ((const struct plan *)owner)->project;
+    case SCOPE_TOKEN:
+        return ((const struct token *)owner)->project;
+    case SCOPE_TENANT:
+        return ((const struct tenant *)owner)->project;
+    case SCOPE_KEY:
+        tenant = policy_tenant(policy, ((const struct key *)owner)->tenant);
+        return tenant ? tenant->project : (struct reference){0};
+    default:
+        return (struct reference){0};
+    }
 }
 
 void policy_descendants(const struct policy *policy, const struct tenant *tenant, GPtrArray *out)

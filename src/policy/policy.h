@@ -12,6 +12,7 @@ struct policy {
     struct site *site;
     struct map owners[NAMED_SCOPES];
     struct map secrets;  /* Keys again, by the digests of their secrets. */
+    struct map tokens;   /* Tokens likewise. */
     struct map children; /* Tenants again, under their parents. */
     _Atomic uint32_t readers;
 };
@@ -20,8 +21,8 @@ struct policy {
 struct policy *policy_draft(const struct policy *base);
 void policy_free(struct policy *policy);
 
-/* Adds or replaces. Takes the caller's reference, also when it refuses a key whose secret is
- * another key's. */
+/* Adds or replaces. Takes the caller's reference, also when it refuses a key or token whose
+ * secret is another's. */
 MUST_USE enum status policy_put(struct policy *draft, struct owner *owner, struct problem *problem);
 void policy_remove(struct policy *draft, const struct owner *owner);
 
@@ -49,6 +50,9 @@ const struct key *policy_key_of(const struct policy *policy, struct slice secret
 /* The plan that lends its limits to a tenant or key. A tenant with none has the default plan for
  * its own calls, though not for those of its descendants. */
 const struct owner *policy_plan_of(const struct policy *policy, const struct owner *owner);
+
+/* The project that an owner belongs to, or is. Unset if there is none. */
+struct reference policy_project_of(const struct policy *policy, const struct owner *owner);
 
 /* Appends the tenant's descendants to `out`, parents before their children. */
 void policy_descendants(const struct policy *policy, const struct tenant *tenant, GPtrArray *out);

@@ -96,6 +96,46 @@ static const struct field tenant_fields[] = {
     END_OF_FIELDS,
 };
 
+static bool read_secret(struct reader *reader, json_t *value,
+                        G_GNUC_UNUSED const struct field *field, void *target)
+{
+    /* Hashed where it lies, so that no copy of it stays behind in the policy. */
+    struct slice secret = json_slice(value);
+    bool good = secret.length >= SECRET_MIN_BYTES && secret.length <= SECRET_MAX_BYTES;
+    for (size_t index = 0; good && index < secret.length; index++)
+        good = g_ascii_isgraph(secret.data[index]);
+    *(struct digest *)target = digest_of(secret);
+    return good || reader_fail(reader,
+                               "must be text of %d to %d ASCII characters with no spaces; put "
+                               "quotes around a number",
+                               SECRET_MIN_BYTES, SECRET_MAX_BYTES);
+}
+
+static const struct field token_fields[] = {
+    FIELD("secret", read_secret, struct token, digest),
+    FIELD("sha256", read_digest, struct token, digest),
+    FIELD("role", read_choice, struct token, role, .detail = role_names),
+    FIELD("project", read_reference, struct token, project, .least = SCOPE_PROJECT),
+    FIELD("expires", read_time, struct token, expires_ms),
+    END_OF_FIELDS,
+};
+
+static bool check_token(struct reader *reader, json_t *value, const struct token *token)
+{
+    if (slice_equal(token->owner.name, SLICE(ADMIN_TOKEN_NAME)))
+        return reader_fail(reader, "this name stands for admin_token; choose another");
+    if (has_member(value, "secret") == has_member(value, "sha256"))
+        return reader_fail(reader, "a token needs either secret or sha256");
+    if (!has_member(value, "role"))
+        return reader_fail_at(reader, "role",
+                              "is needed: system_admin, project_admin, viewer or decide_only");
+    if (token->role == ROLE_PROJECT_ADMIN && !id_is_set(token->project.id))
+        return reader_fail_at(reader, "project", "is needed for a project_admin");
+    if (token->role == ROLE_SYSTEM_ADMIN && id_is_set(token->project.id))
+        return reader_fail_at(reader, "project", "a system_admin cannot be confined to a project");
+    return true;
+}
+
 static void keep_document(struct owner *owner, json_t *value)
 {
     static const char *const left_out[] = {"keys", "secret", "sha256", "previous_sha256"};
@@ -129,30 +169,17 @@ struct owner *read_owner(struct reader *reader, enum scope scope, struct slice n
         [SCOPE_PROJECT] = project_fields,
         [SCOPE_PLAN] = plan_fields,
         [SCOPE_TENANT] = tenant_fields,
+        [SCOPE_TOKEN] = token_fields,
     };
     if (!check_name(reader, name))
         return NULL;
     struct owner *owner = owner_create(scope, name);
     struct arena *outer = reader->arena;
     reader->arena = &owner->arena;
-    bool good =
-        read_object(reader, value, fields[scope], owner) && read_schedule(reader, value, owner);
+    bool good = read_object(reader, value, fields[scope], owner) &&
+                read_schedule(reader, value, owner) &&
+                (scope != SCOPE_TOKEN || check_token(reader, value, (struct token *)owner));
     return finish(reader, outer, owner, value, good);
-}
-
-static bool read_secret(struct reader *reader, json_t *value,
-                        G_GNUC_UNUSED const struct field *field, void *target)
-{
-    /* Hashed where it lies, so that no copy of it stays behind in the policy. */
-    struct slice secret = json_slice(value);
-    bool good = secret.length >= SECRET_MIN_BYTES && secret.length <= SECRET_MAX_BYTES;
-    for (size_t index = 0; good && index < secret.length; index++)
-        good = g_ascii_isgraph(secret.data[index]);
-    *(struct digest *)target = digest_of(secret);
-    return good || reader_fail(reader,
-                               "must be text of %d to %d ASCII characters with no spaces; put "
-                               "quotes around a number",
-                               SECRET_MIN_BYTES, SECRET_MAX_BYTES);
 }
 
 struct key_form {

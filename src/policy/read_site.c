@@ -137,6 +137,7 @@ static const struct field site_fields[] = {
     ELSEWHERE("projects"),
     ELSEWHERE("plans"),
     ELSEWHERE("tenants"),
+    ELSEWHERE("tokens"),
     END_OF_FIELDS,
 };
 

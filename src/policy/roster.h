@@ -28,3 +28,14 @@ GArray *roster_novelties(const struct roster *before, const struct roster *after
 
 bool roster_is_new(const struct roster *before, const struct roster *after,
                    const struct binding *binding, const struct facts *facts);
+
+/* A draft on its way into force. */
+struct change {
+    struct policy *draft;
+    /* Of the same part of the policy: all that the file declares, or the owners being written. */
+    const struct roster *before;
+    const struct roster *after;
+    /* Makes the change durable, once nothing else can fail. May be NULL. */
+    enum status (*save)(void *context, struct problem *problem);
+    void *context;
+};

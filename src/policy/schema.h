@@ -18,8 +18,8 @@ bool read_schedule(struct reader *reader, json_t *object, struct owner *owner);
 
 #define SCHEDULE_FIELDS ELSEWHERE("timezone"), ELSEWHERE("anchor")
 
-/* A project, plan or tenant, with one reference; NULL if it is refused. A tenant's `keys` are left
- * to the caller. The reader's arena is not used. */
+/* A project, plan, tenant or token, with one reference; NULL if it is refused. A tenant's `keys`
+ * are left to the caller. The reader's arena is not used. */
 struct owner *read_owner(struct reader *reader, enum scope scope, struct slice name, json_t *value);
 
 /* Likewise. It needs `secret` or `sha256`. */

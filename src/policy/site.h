@@ -132,6 +132,7 @@ struct settings {
 
 struct site {
     struct settings settings;
+    struct digest admin_digest; /* Of the admin token; set before the site is published. */
     struct owner global;
     struct owner anonymous;
     struct upstream *upstreams;

@@ -7,6 +7,7 @@ static const char *const scripts[] = {
     "CREATE TABLE migrations (version BIGINT PRIMARY KEY)",
     books_schema,
     notes_schema,
+    objects_schema,
 };
 
 static size_t read_version(struct transaction *transaction)

@@ -6,6 +6,7 @@
 /* Each is defined beside the transactions that use its tables. */
 extern const char books_schema[];
 extern const char notes_schema[];
+extern const char objects_schema[];
 
 /* Fails the transaction with ERROR_CONFLICT if the store is newer than this program, or is older
  * and may only be read. Returns its version. */

@@ -10,6 +10,7 @@ import { stringify } from 'yaml';
 import { capture } from '../../../scripts/process.ts';
 import { call, load, open, type CallOptions } from './client.ts';
 import { Clock } from './clock.ts';
+import { assertDocumented } from './openapi.ts';
 import { connect, head } from './raw.ts';
 import { defer, PATIENCE_MS, ROOT, temporaryDirectory, waitFor, within } from './test.ts';
 import { startUpstream } from './upstream.ts';
@@ -191,8 +192,10 @@ export class Stint {
   }
 
   /** A call to the control port, with the admin token unless `key` says otherwise. */
-  control(path: string, options: CallOptions = {}) {
-    return call(this.controlUrl, path, { key: ADMIN_TOKEN, ...options });
+  async control(path: string, options: CallOptions = {}) {
+    const answer = await call(this.controlUrl, path, { key: ADMIN_TOKEN, ...options });
+    assertDocumented(path, options, answer);
+    return answer;
   }
 
   /** The JSON of a call to the control port that must succeed. */

@@ -1,0 +1,68 @@
+/* Reads what has been saved. */
+#include "registry/edit.h"
+#include "store/objects.h"
+
+struct loading {
+    struct policy *draft;
+    struct buffer tenant_name; /* That of the last key, which spares a digest for the next. */
+    struct id tenant;
+    struct problem problem;
+};
+
+static struct place place_of(struct loading *loading, const struct stored_object *object)
+{
+    enum scope scope = 0;
+    while (scope < NAMED_SCOPES && !slice_equal(object->kind, slice_of(scope_names[scope])))
+        scope++;
+    if (scope == SCOPE_KEY && !slice_equal(object->tenant, buffer_slice(&loading->tenant_name))) {
+        loading->tenant_name.length = 0;
+        buffer_append(&loading->tenant_name, object->tenant);
+        loading->tenant = owner_id(SCOPE_TENANT, object->tenant);
+    }
+    return (struct place){scope, object->name, loading->tenant};
+}
+
+static struct owner *revive(struct loading *loading, const struct stored_object *object)
+{
+    struct place place = place_of(loading, object);
+    struct digests kept = {.count = MIN(object->digests.length, sizeof kept.items) /
+                                    sizeof kept.items[0]};
+    if (kept.count)
+        memcpy(kept.items, object->digests.data, kept.count * sizeof kept.items[0]);
+    /* Most of a million keys are a name and a secret, and need no parser. */
+    if (place.scope == SCOPE_KEY && kept.count == 1 && slice_equal(object->document, SLICE("{}")))
+        return &key_create(place.tenant, place.name, kept.items[0])->owner;
+    g_autoptr(json_t) value = json_loadb(object->document.data, object->document.length, 0, NULL);
+    if (value && place.scope < NAMED_SCOPES)
+        return place_read(place, value, &kept, &loading->problem);
+    problem_set(&loading->problem, ERROR_INTERNAL, "it is damaged");
+    return NULL;
+}
+
+static bool load_object(void *context, const struct stored_object *object)
+{
+    struct loading *loading = context;
+    struct problem *problem = &loading->problem;
+    struct owner *owner = revive(loading, object);
+    if (owner && policy_put(loading->draft, owner, problem) == OK)
+        return true;
+    problem_set(problem, ERROR_INTERNAL, "the saved %.*s \"%.*s\" cannot be read: %s%s%s",
+                SLICE_PRINT(object->kind), SLICE_PRINT(object->name), problem->field,
+                problem->field[0] ? ": " : "", problem->message);
+    return false;
+}
+
+enum status registry_load(struct store *store, struct policy **out, struct problem *problem)
+{
+    struct loading loading = {.draft = policy_draft(NULL)};
+    enum status status = objects_each(store, load_object, &loading, problem);
+    buffer_free(&loading.tenant_name);
+    if (status == OK && loading.problem.status != OK) {
+        *problem = loading.problem;
+        status = problem->status;
+    }
+    if (status != OK)
+        g_clear_pointer(&loading.draft, policy_free);
+    *out = loading.draft;
+    return status;
+}
