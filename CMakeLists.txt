@@ -26,6 +26,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libbrotlidec
   libcares
   libcurl
+  liburing
   libuv
   libxxhash
   libzstd

@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <stdarg.h>
 
-enum { SMALLEST_CAPACITY = 32, INTEGER_DIGITS = 20 };
+enum { SMALLEST_CAPACITY = 32 };
 
 void buffer_grow(struct buffer *buffer, size_t room)
 {
@@ -19,19 +19,33 @@ void buffer_grow(struct buffer *buffer, size_t room)
     buffer->capacity = capacity;
 }
 
+static size_t count_digits(uint64_t value)
+{
+    size_t count = 1;
+    for (; value >= 10000; value /= 10000)
+        count += 4;
+    return count + (value >= 10) + (value >= 100) + (value >= 1000);
+}
+
 /* A dozen numbers go out with every answer, and snprintf would cost more than deciding the call. */
 void buffer_append_integer(struct buffer *buffer, int64_t value)
 {
-    char digits[INTEGER_DIGITS];
-    size_t start = sizeof digits;
+    static const char pairs[] =
+        "000102030405060708091011121314151617181920212223242526272829303132333435363738394041424344"
+        "454647484950515253545556575859606162636465666768697071727374757677787980818283848586878889"
+        "90919293949596979899";
     uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    do {
-        digits[--start] = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest);
-    if (value < 0)
-        digits[--start] = '-';
-    buffer_append(buffer, (struct slice){digits + start, sizeof digits - start});
+    size_t length = (value < 0) + count_digits(rest);
+    char *start = buffer_reserve(buffer, length);
+    char *next = start + length;
+    buffer->length += length;
+    *start = '-';
+    for (; rest >= 100; rest /= 100)
+        memcpy(next -= 2, &pairs[rest % 100 * 2], 2);
+    if (rest >= 10)
+        memcpy(next - 2, &pairs[rest * 2], 2);
+    else
+        next[-1] = (char)('0' + rest);
 }
 
 void buffer_format(struct buffer *buffer, const char *format, ...)
@@ -52,7 +66,8 @@ void buffer_free(struct buffer *buffer)
 
 struct slice arena_integer(struct arena *arena, int64_t value)
 {
-    struct buffer text = {.arena = arena};
+    enum { ROOM = sizeof "-9223372036854775808" };
+    struct buffer text = {.data = arena_allocate(arena, ROOM), .capacity = ROOM, .arena = arena};
     buffer_append_integer(&text, value);
     return buffer_slice(&text);
 }

@@ -5,15 +5,22 @@
 #include <uv.h>
 
 #include "base/clock.h"
+#include "net/batch.h"
 #include "net/link.h"
 #include "net/worker.h"
 
-enum { READ_SIZE = 128 * 1024, SPARE_BUFFER_LIMIT = 256 };
+enum { READ_SIZE = 128 * 1024, SMALL_READ_SIZE = READ_SIZE / BATCH_MAX, SPARE_BUFFER_LIMIT = 256 };
 
 /* Work put off until the stack has unwound. Removing its link cancels it. */
 struct chore {
     struct link link;
     void (*run)(struct chore *chore);
+};
+
+/* Transports that wait to read, or to write, together. */
+struct queue {
+    struct link transports;
+    struct chore chore;
 };
 
 /* A time limit that costs a store to move, and expires up to 50 ms late. */
@@ -36,6 +43,9 @@ struct worker {
     struct link deadlines;
     int64_t sweep_ms;
 
+    struct queue readers;
+    struct queue senders;
+    struct io_uring *ring;
     char *read_space; /* READ_SIZE bytes, shared by every connection. */
     struct buffer spares[SPARE_BUFFER_LIMIT];
     size_t spare_count;

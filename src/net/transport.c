@@ -75,16 +75,23 @@ static void give_turn(struct transport *transport, struct slice fresh)
         buffer_append(backlog_open(transport->worker, kept), input);
 }
 
+static size_t take_plain(struct transport *transport, ssize_t result)
+{
+    if (result > 0)
+        return (size_t)result;
+    if (result == 0)
+        transport->ended = true;
+    else if (result != -EAGAIN && result != -EINTR)
+        fail_with_errno(transport, (int)-result);
+    return 0;
+}
+
 static size_t receive_plain(struct transport *transport, char *space)
 {
-    ssize_t count = recv(transport->descriptor, space, READ_SIZE, 0);
-    if (count > 0)
-        return (size_t)count;
-    if (count == 0)
-        transport->ended = true;
-    else if (errno != EAGAIN && errno != EINTR)
-        fail_with_errno(transport, errno);
-    return 0;
+    struct transfer transfer = {
+        .descriptor = transport->descriptor, .data = space, .length = READ_SIZE};
+    batch_run(NULL, DIRECTION_RECEIVE, &transfer, 1);
+    return take_plain(transport, transfer.result);
 }
 
 static size_t receive_secure(struct transport *transport, char *space)
@@ -105,20 +112,35 @@ static size_t receive_secure(struct transport *transport, char *space)
     return total;
 }
 
+static void offer(struct transport *transport, struct slice fresh)
+{
+    if (fresh.length) {
+        transport->received_ms = worker_now(transport->worker);
+        transport->reads_bulk = fresh.length >= SMALL_READ_SIZE;
+    }
+    if (transport->failure) {
+        transport->ended |= fresh.length == 0;
+        transport->wants_read = true;
+    }
+    transport->hung_up |= transport->ended;
+    give_turn(transport, fresh);
+}
+
 static void receive(struct transport *transport)
 {
     char *space = transport->worker->read_space;
     transport->wants_read = false;
     size_t count =
         transport->tls ? receive_secure(transport, space) : receive_plain(transport, space);
-    if (count)
-        transport->received_ms = worker_now(transport->worker);
-    if (transport->failure) {
-        transport->ended |= count == 0;
-        transport->wants_read = true;
-    }
-    transport->hung_up |= transport->ended;
-    give_turn(transport, (struct slice){space, count});
+    offer(transport, (struct slice){space, count});
+}
+
+static size_t count_sent(struct transport *transport, ssize_t result)
+{
+    if (result < 0 && result != -EAGAIN && result != -EINTR)
+        fail_with_errno(transport, (int)-result);
+    transport->has_sent |= result > 0;
+    return (size_t)MAX(result, 0);
 }
 
 static size_t send_plain(struct transport *transport, struct slice first, struct slice second)
@@ -129,10 +151,7 @@ static size_t send_plain(struct transport *transport, struct slice first, struct
                         ? sendmsg(transport->descriptor,
                                   &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL)
                         : send(transport->descriptor, first.data, first.length, MSG_NOSIGNAL);
-    if (count < 0 && errno != EAGAIN && errno != EINTR)
-        fail_with_errno(transport, errno);
-    transport->has_sent |= count > 0;
-    return (size_t)MAX(count, 0);
+    return count_sent(transport, count < 0 ? -errno : count);
 }
 
 static size_t send_secure(struct transport *transport, struct slice data)
@@ -147,12 +166,10 @@ static size_t send_secure(struct transport *transport, struct slice data)
     return total;
 }
 
-/* Sends the backlog and then `extra`, which must be empty under TLS. Keeps what is left. */
-static void send_output(struct transport *transport, struct slice extra)
+/* `count` bytes of the backlog and then of `extra` have gone. Keeps what is left. */
+static void account_sent(struct transport *transport, size_t count, struct slice extra)
 {
     struct slice unsent = transport_unsent(transport);
-    size_t count =
-        transport->tls ? send_secure(transport, unsent) : send_plain(transport, unsent, extra);
     size_t from_backlog = MIN(count, unsent.length);
     backlog_drop(transport->worker, &transport->output, from_backlog);
     extra = slice_skip(extra, count - from_backlog);
@@ -165,6 +182,16 @@ static void send_output(struct transport *transport, struct slice extra)
     transport->blocked = transport_unsent(transport).length > 0;
     if (was_blocked || transport->blocked || unsent.length >= TRANSPORT_OUTPUT_LIMIT)
         transport_wake(transport);
+}
+
+/* Sends the backlog and then `extra`, which must be empty under TLS. */
+static void send_output(struct transport *transport, struct slice extra)
+{
+    struct slice unsent = transport_unsent(transport);
+    account_sent(transport,
+                 transport->tls ? send_secure(transport, unsent)
+                                : send_plain(transport, unsent, extra),
+                 extra);
 }
 
 static bool may_send(const struct transport *transport)
@@ -213,6 +240,72 @@ static void watch_as_needed(struct transport *transport)
         worker_defer(transport->worker, &transport->chore);
 }
 
+static void enqueue(struct transport *transport, struct queue *queue, struct link *link,
+                    void (*run)(struct chore *chore))
+{
+    if (!link_is_listed(link))
+        list_append(&queue->transports, link);
+    queue->chore.run = run;
+    worker_defer(transport->worker, &queue->chore);
+}
+
+/* Reading everything first and handling it afterwards keeps the kernel's code and ours from
+ * pushing each other out of the processor's caches with every message. */
+static void read_together(struct chore *chore)
+{
+    struct worker *worker = CONTAINER_OF(chore, struct worker, readers.chore);
+    struct transport *members[BATCH_MAX];
+    struct transfer transfers[BATCH_MAX];
+    size_t count = 0;
+    for (struct link *link;
+         count < BATCH_MAX && (link = list_shift(&worker->readers.transports));) {
+        struct transport *transport = members[count] =
+            CONTAINER_OF(link, struct transport, among_readers);
+        transfers[count] = (struct transfer){.descriptor = transport->descriptor,
+                                             .data = worker->read_space + count * SMALL_READ_SIZE,
+                                             .length = SMALL_READ_SIZE};
+        count += may_read(transport);
+    }
+    batch_run(worker->ring, DIRECTION_RECEIVE, transfers, count);
+    for (size_t index = 0; index < count; index++) {
+        struct transport *transport = members[index];
+        if (transport->closed)
+            continue;
+        size_t length = take_plain(transport, transfers[index].result);
+        transport->wants_read = length == SMALL_READ_SIZE;
+        offer(transport, (struct slice){transfers[index].data, length});
+        watch_as_needed(transport);
+    }
+    if (!list_is_empty(&worker->readers.transports))
+        worker_defer(worker, chore);
+}
+
+static void send_together(struct chore *chore)
+{
+    struct worker *worker = CONTAINER_OF(chore, struct worker, senders.chore);
+    while (!list_is_empty(&worker->senders.transports)) {
+        struct transport *members[BATCH_MAX];
+        struct transfer transfers[BATCH_MAX];
+        size_t count = 0;
+        for (struct link *link;
+             count < BATCH_MAX && (link = list_shift(&worker->senders.transports));) {
+            struct transport *transport = members[count] =
+                CONTAINER_OF(link, struct transport, among_senders);
+            struct slice unsent = transport_unsent(transport);
+            transfers[count] = (struct transfer){.descriptor = transport->descriptor,
+                                                 .data = (char *)unsent.data,
+                                                 .length = unsent.length};
+            count += may_send(transport) && unsent.length;
+        }
+        batch_run(worker->ring, DIRECTION_SEND, transfers, count);
+        for (size_t index = 0; index < count; index++) {
+            account_sent(members[index], count_sent(members[index], transfers[index].result),
+                         (struct slice){0});
+            watch_as_needed(members[index]);
+        }
+    }
+}
+
 static void do_chores(struct chore *chore)
 {
     struct transport *transport = CONTAINER_OF(chore, struct transport, chore);
@@ -222,7 +315,10 @@ static void do_chores(struct chore *chore)
         give_turn(transport, (struct slice){0});
     if (transport->closed)
         return;
-    transport_flush(transport);
+    if (transport->tls || transport->ending_output)
+        transport_flush(transport);
+    else if (may_send(transport) && transport_unsent(transport).length)
+        enqueue(transport, &transport->worker->senders, &transport->among_senders, send_together);
     watch_as_needed(transport);
 }
 
@@ -262,8 +358,12 @@ static void on_ready(uv_poll_t *poll, int status, int events)
             transport->hung_up = true;
             transport_wake(transport);
         }
-        if ((events & UV_READABLE) && may_read(transport))
+        bool reads = (events & UV_READABLE) && may_read(transport);
+        if (reads && (transport->tls || transport->reads_bulk))
             receive(transport);
+        else if (reads)
+            enqueue(transport, &transport->worker->readers, &transport->among_readers,
+                    read_together);
     }
     watch_as_needed(transport);
 }
@@ -377,6 +477,8 @@ void transport_close(struct transport *transport)
     REQUIRE(!transport->closed);
     transport->closed = true;
     link_remove(&transport->chore.link);
+    link_remove(&transport->among_readers);
+    link_remove(&transport->among_senders);
     uv_close((uv_handle_t *)&transport->poll, finish_closing);
     if (transport->tls)
         tls_free(transport->tls);

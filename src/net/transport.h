@@ -47,6 +47,7 @@ struct transport {
     /* The transport's own. */
     bool wants_turn;
     bool wants_read; /* Without waiting for the socket to say so. */
+    bool reads_bulk; /* The last read was too large for a share of a batch. */
     bool ending_output;
     bool output_ended;
     int descriptor;
@@ -56,6 +57,8 @@ struct transport {
     struct backlog input;
     struct backlog output;
     struct chore chore;
+    struct link among_readers;
+    struct link among_senders;
     uv_poll_t poll;
 };
 

@@ -3,7 +3,7 @@
 #include <time.h>
 
 /* Chores beget chores. After this many generations the sockets get their turn. */
-enum { CHORE_ROUNDS = 16, LARGEST_SPARE_BUFFER = 64 * 1024 };
+enum { CHORE_ROUNDS = 32, LARGEST_SPARE_BUFFER = 64 * 1024 };
 
 static bool run_listed(struct link *list)
 {
@@ -73,8 +73,10 @@ static void *run_worker(void *context)
 {
     struct worker *worker = context;
     pthread_setname_np(pthread_self(), "stint-worker");
+    worker->ring = batch_open_ring();
     uv_run(&worker->loop, UV_RUN_DEFAULT);
     wind_down(worker);
+    batch_close_ring(worker->ring);
     return NULL;
 }
 
@@ -86,6 +88,8 @@ struct worker *worker_start(size_t index)
     worker->read_space = g_malloc(READ_SIZE);
     list_start(&worker->chores);
     list_start(&worker->farewells);
+    list_start(&worker->readers.transports);
+    list_start(&worker->senders.transports);
     list_start(&worker->deadlines);
     pthread_mutex_init(&worker->lock, NULL);
     REQUIRE(uv_loop_init(&worker->loop) == 0);
