@@ -5,9 +5,10 @@
 #include "base/digest.h"
 
 enum charge_kind {
-    CHARGE_PERIOD, /* To a calendar quota; ends with its period. */
-    CHARGE_WINDOW, /* To a sliding window; ends when it leaves the window. */
-    CHARGE_MARK,   /* Remembers until its end that something happened, such as a grace begun. */
+    CHARGE_PERIOD,  /* To a calendar quota; ends with its period. */
+    CHARGE_WINDOW,  /* To a sliding window; ends when it leaves the window. */
+    CHARGE_MARK,    /* Remembers until its end that something happened, such as a grace begun. */
+    CHARGE_RECEIPT, /* Remembers until its end the id under which a call was charged. */
 };
 
 struct charge {

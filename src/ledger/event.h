@@ -47,7 +47,9 @@ enum figure_style {
     X(FIGURE_UNBILLED_CREDITS, "unbilled_credits", STYLE_HIDDEN)             \
     X(FIGURE_UNBILLED_INPUT_TOKENS, "unbilled_input_tokens", STYLE_HIDDEN)   \
     X(FIGURE_UNBILLED_OUTPUT_TOKENS, "unbilled_output_tokens", STYLE_HIDDEN) \
-    X(FIGURE_UNBILLED_USD, "unbilled_usd", STYLE_HIDDEN)
+    X(FIGURE_UNBILLED_USD, "unbilled_usd", STYLE_HIDDEN)                     \
+    X(FIGURE_CACHE_HITS, "cache_hits", STYLE_NUMBER)                         \
+    X(FIGURE_SAVED_USD, "saved_usd", STYLE_MONEY)
 enum figure { FIGURES(AS_ENUM) FIGURE_COUNT };
 
 struct figure_info {

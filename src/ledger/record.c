@@ -11,7 +11,7 @@ enum {
     NOTE_COUNT = 3, /* The dedup id, the author and the reason. */
     FIXED_MAX = (12 + FIGURE_COUNT) * VARINT_MAX + 2 * (LABEL_COUNT + NOTE_COUNT),
     CHARGE_MAX = 1 + 3 * sizeof(uint64_t) + 2 * (size_t)VARINT_MAX,
-    CHARGE_KINDS = CHARGE_MARK + 1,
+    CHARGE_KINDS = CHARGE_RECEIPT + 1,
 };
 
 _Static_assert(FRAME_BYTES + FIXED_MAX + (LABEL_COUNT + NOTE_COUNT) * EVENT_TEXT_MAX +

@@ -160,6 +160,7 @@ void meter_restart(struct call *call)
     REQUIRE(call->hold == 0 && !call->waiter);
     call->rates_paid = call->rates_paid || call->outcome != OUTCOME_NONE;
     call->rates_only = false;
+    call->from_cache = false;
     call->claim_count = 0;
     call->outcome = OUTCOME_NONE;
     call->refusal = OK;
@@ -184,6 +185,8 @@ void meter_end(struct meter *meter, struct call *call)
     REQUIRE(call->hold == 0);
     if (call->refusal != OK)
         count_refusal(meter, call);
+    if (call->receipt)
+        receipts_close(meter->receipts, call->receipt);
     waiting_leave(meter->waiting, call);
     g_clear_slist(&call->later_policies, (GDestroyNotify)lease_drop);
 }

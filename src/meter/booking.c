@@ -3,15 +3,17 @@
 #include "meter/charging.h"
 #include "meter/meter_private.h"
 
-_Static_assert(2 * CLAIMS_MAX <= EVENT_CHARGES_MAX, "each claim may charge a counter and a mark");
+_Static_assert(2 * CLAIMS_MAX < EVENT_CHARGES_MAX, "a counter and a mark for each, and a receipt");
 _Static_assert(CLAIMS_MAX + CUSTOM_UNITS_MAX <= EVENT_NAMED_MAX, "each claim may have overage");
 
-static void describe(struct event *event, const struct call *call,
-                     const struct settlement *settlement)
+/* Returns what the event says of the call's receipt. */
+static enum receipt_state describe(struct event *event, const struct call *call,
+                                   const struct settlement *settlement)
 {
     meter_label(event, call->policy, &call->facts, call->admitted.time_ms);
     charging_describe(event, call, settlement);
-    struct charge *charges = arena_allocate(call->arena, 2 * call->claim_count * sizeof *charges);
+    struct charge *charges =
+        arena_allocate(call->arena, (2 * call->claim_count + 1) * sizeof *charges);
     event->charges = charges;
     for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count;
          claim++) {
@@ -23,6 +25,12 @@ static void describe(struct event *event, const struct call *call,
         if (claim->marked)
             charges[event->charge_count++] = claim_mark_charge(claim);
     }
+    if (!call->receipt || call->receipt->journalled != RECEIPT_NEW)
+        return RECEIPT_NEW;
+    enum receipt_state state = charging_receipt(settlement);
+    if (state != RECEIPT_NEW)
+        charges[event->charge_count++] = receipt_charge(call->receipt, state);
+    return state;
 }
 
 enum status booking_hold(struct meter *meter, struct call *call)
@@ -38,7 +46,9 @@ enum status booking_settle(struct meter *meter, struct call *call,
                            const struct settlement *settlement, int64_t latency_us)
 {
     struct event event = {.kind = EVENT_CALL, .hold = call->hold, .latency_us = latency_us};
-    describe(&event, call, settlement);
+    enum receipt_state state = describe(&event, call, settlement);
+    if (state != RECEIPT_NEW)
+        receipt_mark(call->receipt, state);
     call->hold = 0;
     return ledger_append(meter->ledger, &event);
 }

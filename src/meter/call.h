@@ -4,6 +4,7 @@
 
 #include "engine/timeline.h"
 #include "ledger/event.h"
+#include "meter/receipts.h"
 #include "net/worker.h"
 #include "policy/resolve.h"
 #include "policy/source.h"
@@ -46,6 +47,8 @@ struct call {
     unsigned units;           /* A bit for each unit that the call can spend. */
     bool unidentified;        /* Its key was bad, so it only counts against address rates. */
     bool rates_only;          /* Its answer is free, so no quota applies. */
+    bool from_cache;          /* It meets no limit of the upstream, and none on provider cost. */
+    struct receipt *receipt;  /* One that the door has taken; may be NULL. */
     const struct escape *escapes;
     size_t escape_count;
     void (*on_decided)(struct call *call, enum admission admission);

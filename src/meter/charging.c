@@ -61,7 +61,7 @@ bool charging_is_fixed(const struct limit *limit)
     return limit->unit == UNIT_REQUESTS || limit->unit == UNIT_CREDITS || limit->unit == UNIT_USERS;
 }
 
-static bool follows_cost(const struct binding *binding)
+bool charging_follows_cost(const struct binding *binding)
 {
     const unsigned provider_units = UNIT_BIT(UNIT_TOKENS) | UNIT_BIT(UNIT_INPUT_TOKENS) |
                                     UNIT_BIT(UNIT_OUTPUT_TOKENS) | UNIT_BIT(UNIT_USD);
@@ -71,7 +71,16 @@ static bool follows_cost(const struct binding *binding)
 
 bool charging_counts(const struct binding *binding, enum outcome outcome)
 {
-    return follows_cost(binding) ? table[outcome].costs : table[outcome].received;
+    return charging_follows_cost(binding) ? table[outcome].costs : table[outcome].received;
+}
+
+enum receipt_state charging_receipt(const struct settlement *settlement)
+{
+    struct terms terms = table[settlement->outcome];
+    /* A call that was accepted for later is charged then, and must not be accepted twice. */
+    if (terms.billed || (settlement->outcome == OUTCOME_SUBSTITUTED && settlement->status == 202))
+        return RECEIPT_CHARGED;
+    return terms.received ? RECEIPT_UNKNOWN : RECEIPT_NEW;
 }
 
 int64_t charging_total(const struct call *call, const struct claim *claim,
@@ -165,6 +174,8 @@ void charging_describe(struct event *event, const struct call *call,
     event->figures[FIGURE_ERRORS_5XX] = settlement->status / 100 == 5;
     event->figures[FIGURE_ESTIMATED] = settlement->estimated;
     event->figures[FIGURE_UNKNOWN] = terms.unknown;
+    event->figures[FIGURE_CACHE_HITS] = call->from_cache && terms.billed;
+    event->figures[FIGURE_SAVED_USD] = settlement->saved_usd;
 
     size_t custom_count = terms.billed ? spent->custom_count : 0;
     struct named_amount *named =

@@ -9,6 +9,12 @@ int64_t charging_amount(const struct limit *limit, const struct spending *spendi
 /* Whether the amount is known before the call is made, as requests and credits are. */
 bool charging_is_fixed(const struct limit *limit);
 
+/* Whether the binding counts what the provider may charge, and not what the caller received. */
+bool charging_follows_cost(const struct binding *binding);
+
+/* What becomes of the call's id. RECEIPT_NEW leaves it free for a retry. */
+enum receipt_state charging_receipt(const struct settlement *settlement);
+
 /* Whether this outcome counts against the binding's quota at all. */
 bool charging_counts(const struct binding *binding, enum outcome outcome);
 

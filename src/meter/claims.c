@@ -57,7 +57,7 @@ void claims_build(struct call *call, int64_t now_ms)
     }
     call->claim_count = 0;
     for (struct binding *binding = found; binding < found + found_count; binding++) {
-        if (!applies(call, binding->limit))
+        if (!applies(call, binding->limit) || (call->from_cache && charging_follows_cost(binding)))
             continue;
         const struct escape *escape = escape_from(call, binding);
         if (escape && escape->instead)

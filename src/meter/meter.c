@@ -6,7 +6,11 @@
 
 static void restore(void *context, const struct charge *sum)
 {
-    counters_restore(((struct meter *)context)->counters, sum);
+    struct meter *meter = context;
+    if (sum->kind == CHARGE_RECEIPT)
+        receipts_restore(meter->receipts, sum);
+    else
+        counters_restore(meter->counters, sum);
 }
 
 /* A clock that was set back while Stint was down is treated like one set back while it runs. Books
@@ -25,6 +29,7 @@ enum status meter_open(struct ledger *ledger, struct source *source, size_t work
     meter->ledger = ledger;
     meter->source = source;
     meter->counters = counters_create((struct counter_bounds){0});
+    meter->receipts = receipts_create();
     meter->waiting = waiting_create(meter);
     meter->tallies = tallies_create(worker_count);
     g_snprintf(meter->call_prefix, sizeof meter->call_prefix, "%016" PRIx64 "-",
@@ -39,6 +44,7 @@ enum status meter_open(struct ledger *ledger, struct source *source, size_t work
 void meter_free(struct meter *meter)
 {
     counters_free(meter->counters);
+    receipts_free(meter->receipts);
     waiting_free(meter->waiting);
     tallies_free(meter->tallies);
     g_free(meter);
@@ -54,6 +60,11 @@ struct source *meter_source(const struct meter *meter)
     return meter->source;
 }
 
+struct receipts *meter_receipts(const struct meter *meter)
+{
+    return meter->receipts;
+}
+
 struct moment meter_now(struct meter *meter)
 {
     int64_t wall_ms = clock_wall_ms();
@@ -64,6 +75,7 @@ void meter_tidy(struct meter *meter)
 {
     struct moment now = meter_now(meter);
     counters_sweep(meter->counters, now);
+    receipts_sweep(meter->receipts, now.time_ms);
     int64_t ahead_ms = now.time_ms - clock_wall_ms();
     if (ahead_ms > 10 * SECOND_MS && log_due(&meter->clock_warned_ns, 10 * MINUTE_MS))
         log_message(LOG_WARNING, "clock_set_back",

@@ -15,6 +15,7 @@ void meter_free(struct meter *meter);
 
 struct ledger *meter_ledger(const struct meter *meter);
 struct source *meter_source(const struct meter *meter);
+struct receipts *meter_receipts(const struct meter *meter);
 
 /* From any thread. */
 struct moment meter_now(struct meter *meter);
@@ -39,6 +40,7 @@ struct settlement {
     int status; /* What the caller was answered; 0 if nothing. */
     struct spending spent;
     bool estimated;
+    int64_t saved_usd; /* What an answer from the cache had cost. */
 };
 
 /* Charges by the outcome, and journals that. Comes before the end of the answer is sent; if it

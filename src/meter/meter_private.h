@@ -8,6 +8,7 @@ struct meter {
     struct ledger *ledger;
     struct source *source;
     struct counters *counters;
+    struct receipts *receipts;
     struct waiting *waiting;
     struct tallies *tallies;
     struct timeline timeline;

@@ -1,6 +1,6 @@
 #include "policy/schema.h"
 
-enum { TOKEN_MIN_BYTES = 8 };
+enum { TOKEN_MIN_BYTES = 8, ANSWER_MAX_BYTES = 32 << 20 };
 
 static bool read_listener(struct reader *reader, json_t *value, const struct field *field,
                           void *target)
@@ -56,6 +56,8 @@ static bool read_custom_unit(struct reader *reader, json_t *value, const struct 
                                         "quota_adjustments",
                                         "cached_input_tokens",
                                         "cache_write_tokens",
+                                        "cache_hits",
+                                        "saved_usd",
                                         NULL};
     const struct slice *name = target;
     return read_word(reader, value, field, target) &&
@@ -87,6 +89,17 @@ static const struct field ledger_fields[] = {
     FIELD("keep", read_duration, struct ledger_settings, keep_ms, .least = 1),
     FIELD("max_size", read_amount, struct ledger_settings, max_bytes, .least = 1,
           .detail = &in_bytes),
+    END_OF_FIELDS,
+};
+
+static const struct field idempotency_fields[] = {
+    FIELD("keep", read_duration, struct idempotency_settings, keep_ms, .least = SECOND_MS),
+    FIELD("max_ids", read_amount, struct idempotency_settings, max_ids, .least = 1),
+    FIELD("max_body", read_amount, struct idempotency_settings, max_body_bytes, .least = 1,
+          .detail = &in_bytes),
+    FIELD("max_answer", read_amount, struct idempotency_settings, max_answer_bytes,
+          .most = ANSWER_MAX_BYTES, .detail = &in_bytes),
+    FIELD("disk", read_amount, struct idempotency_settings, disk_bytes, .detail = &in_bytes),
     END_OF_FIELDS,
 };
 
@@ -127,6 +140,7 @@ static const struct field site_fields[] = {
     SETTING("timeouts", read_nested, timeouts, .detail = timeout_fields),
     SETTING("cors", read_nested, cors, .detail = cors_fields),
     SETTING("ledger", read_nested, ledger, .detail = ledger_fields),
+    SETTING("idempotency", read_nested, idempotency, .detail = idempotency_fields),
     SETTING("counters", read_nested, counters, .detail = counter_fields),
     SETTING("log", read_nested, log, .detail = log_fields_table),
     FIELD("limits", read_limits, struct site, global.limits),
@@ -158,6 +172,11 @@ static const struct settings defaults = {
                  .drain_ms = 30 * SECOND_MS},
     .cors = {.max_age_ms = 10 * MINUTE_MS},
     .ledger = {.keep_ms = 35 * DAY_MS, .max_bytes = INT64_C(10) << 30},
+    .idempotency = {.keep_ms = DAY_MS,
+                    .max_ids = 4000000,
+                    .max_body_bytes = 32 << 20,
+                    .max_answer_bytes = 1 << 20,
+                    .disk_bytes = 1 << 30},
     .counters = {.per_table = 1000000, .total = 4000000},
     .log = {.level = LOG_INFO},
 };

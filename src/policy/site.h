@@ -123,6 +123,13 @@ struct settings {
         int64_t keep_ms;
         int64_t max_bytes;
     } ledger;
+    struct idempotency_settings {
+        int64_t keep_ms;
+        int64_t max_ids;
+        int64_t max_body_bytes;
+        int64_t max_answer_bytes;
+        int64_t disk_bytes;
+    } idempotency;
     struct counter_bounds counters;
     struct log_settings {
         enum log_level level;

@@ -1,0 +1,200 @@
+#include "meter/receipts.h"
+
+#include <pthread.h>
+
+#include "base/clock.h"
+
+enum { SHARD_COUNT = 256, SWEEP_BUDGET = 32768, STATE_BITS = 2 };
+#define FINGERPRINT_MASK ((UINT64_C(1) << 61) - 1)
+
+struct entry {
+    struct id id;
+    struct share *share;
+    uint64_t fingerprint;
+    int64_t until_ms;
+    enum receipt_state state;
+};
+
+struct share {
+    uint64_t owner;
+    int64_t count;
+};
+
+struct shard {
+    pthread_mutex_t lock;
+    GHashTable *entries;
+    int64_t earliest_ms; /* No entry ends before this. */
+};
+
+struct receipts {
+    struct shard shards[SHARD_COUNT];
+    size_t next_swept;
+    pthread_mutex_t shares_lock; /* Taken after a shard's. */
+    GHashTable *shares;
+    int64_t count;
+};
+
+struct receipts *receipts_create(void)
+{
+    struct receipts *receipts = g_new0(struct receipts, 1);
+    for (size_t index = 0; index < SHARD_COUNT; index++)
+        receipts->shards[index] =
+            (struct shard){PTHREAD_MUTEX_INITIALIZER,
+                           g_hash_table_new_full(id_hash, id_match, g_free, NULL), NEVER_MS};
+    pthread_mutex_init(&receipts->shares_lock, NULL);
+    receipts->shares = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    return receipts;
+}
+
+void receipts_free(struct receipts *receipts)
+{
+    for (size_t index = 0; index < SHARD_COUNT; index++)
+        g_hash_table_destroy(receipts->shards[index].entries);
+    g_hash_table_destroy(receipts->shares);
+    g_free(receipts);
+}
+
+/* NULL if the owner may have no more. */
+static struct share *share_take(struct receipts *receipts, uint64_t owner, int64_t most)
+{
+    pthread_mutex_lock(&receipts->shares_lock);
+    struct share *share = g_hash_table_lookup(receipts->shares, &owner);
+    bool has_room = (share ? share->count : 0) < most - receipts->count;
+    if (has_room && !share) {
+        share = g_memdup2(&(struct share){.owner = owner}, sizeof *share);
+        g_hash_table_add(receipts->shares, share);
+    }
+    if (has_room) {
+        share->count++;
+        receipts->count++;
+    }
+    pthread_mutex_unlock(&receipts->shares_lock);
+    return has_room ? share : NULL;
+}
+
+static void share_return(struct receipts *receipts, struct share *share)
+{
+    pthread_mutex_lock(&receipts->shares_lock);
+    receipts->count--;
+    if (--share->count == 0)
+        g_hash_table_remove(receipts->shares, share);
+    pthread_mutex_unlock(&receipts->shares_lock);
+}
+
+static struct shard *lock_shard(struct receipts *receipts, struct id id)
+{
+    struct shard *shard = &receipts->shards[id.high % SHARD_COUNT];
+    pthread_mutex_lock(&shard->lock);
+    return shard;
+}
+
+static bool has_ended(const struct entry *entry, int64_t now_ms)
+{
+    return entry->until_ms <= now_ms && entry->state != RECEIPT_IN_FLIGHT;
+}
+
+static void forget(struct receipts *receipts, struct shard *shard, struct entry *entry)
+{
+    share_return(receipts, entry->share);
+    g_hash_table_remove(shard->entries, entry);
+}
+
+static bool add(struct receipts *receipts, struct shard *shard, const struct receipt *receipt,
+                enum receipt_state state, int64_t most)
+{
+    struct entry entry = {receipt->id, share_take(receipts, receipt->owner, most),
+                          receipt->fingerprint & FINGERPRINT_MASK, receipt->until_ms, state};
+    if (!entry.share)
+        return false;
+    g_hash_table_add(shard->entries, g_memdup2(&entry, sizeof entry));
+    shard->earliest_ms = MIN(shard->earliest_ms, entry.until_ms);
+    return true;
+}
+
+enum receipt_state receipts_take(struct receipts *receipts, struct receipt *receipt, int64_t most,
+                                 int64_t now_ms)
+{
+    struct shard *shard = lock_shard(receipts, receipt->id);
+    struct entry *entry = g_hash_table_lookup(shard->entries, &receipt->id);
+    enum receipt_state state = RECEIPT_NEW;
+    receipt->journalled = RECEIPT_NEW;
+    if (entry && !has_ended(entry, now_ms)) {
+        bool matches = entry->fingerprint == (receipt->fingerprint & FINGERPRINT_MASK);
+        state = matches ? entry->state : RECEIPT_MISMATCH;
+        receipt->until_ms = entry->until_ms;
+    } else {
+        if (entry)
+            forget(receipts, shard, entry);
+        if (!add(receipts, shard, receipt, RECEIPT_IN_FLIGHT, most))
+            state = RECEIPT_NO_ROOM;
+    }
+    pthread_mutex_unlock(&shard->lock);
+    return state;
+}
+
+struct charge receipt_charge(const struct receipt *receipt, enum receipt_state state)
+{
+    REQUIRE(state == RECEIPT_CHARGED || state == RECEIPT_UNKNOWN);
+    uint64_t amount = (receipt->fingerprint & FINGERPRINT_MASK) << STATE_BITS | state;
+    return (struct charge){receipt->id, receipt->owner, receipt->until_ms, (int64_t)amount,
+                           CHARGE_RECEIPT};
+}
+
+void receipts_close(struct receipts *receipts, const struct receipt *receipt)
+{
+    struct shard *shard = lock_shard(receipts, receipt->id);
+    struct entry *entry = g_hash_table_lookup(shard->entries, &receipt->id);
+    REQUIRE(entry && entry->state == RECEIPT_IN_FLIGHT);
+    if (receipt->journalled == RECEIPT_NEW)
+        forget(receipts, shard, entry);
+    else
+        entry->state = receipt->journalled;
+    pthread_mutex_unlock(&shard->lock);
+}
+
+void receipts_restore(struct receipts *receipts, const struct charge *sum)
+{
+    uint64_t amount = (uint64_t)sum->amount;
+    struct receipt receipt = {.id = sum->counter,
+                              .owner = sum->table,
+                              .fingerprint = amount >> STATE_BITS,
+                              .until_ms = sum->until_ms};
+    bool is_charged = amount % (1U << STATE_BITS) == RECEIPT_CHARGED;
+    struct shard *shard = lock_shard(receipts, receipt.id);
+    /* After the clock was set back, an earlier use of the id may not have ended yet. */
+    struct entry *earlier = g_hash_table_lookup(shard->entries, &receipt.id);
+    if (earlier)
+        forget(receipts, shard, earlier);
+    add(receipts, shard, &receipt, is_charged ? RECEIPT_CHARGED : RECEIPT_UNKNOWN, INT64_MAX);
+    pthread_mutex_unlock(&shard->lock);
+}
+
+/* Returns how many entries it looked at. */
+static size_t sweep_shard(struct receipts *receipts, struct shard *shard, int64_t now_ms)
+{
+    size_t seen = g_hash_table_size(shard->entries);
+    shard->earliest_ms = NEVER_MS;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, shard->entries);
+    for (struct entry *entry; g_hash_table_iter_next(&each, (void **)&entry, NULL);) {
+        if (has_ended(entry, now_ms)) {
+            share_return(receipts, entry->share);
+            g_hash_table_iter_remove(&each);
+        } else {
+            shard->earliest_ms = MIN(shard->earliest_ms, entry->until_ms);
+        }
+    }
+    return seen;
+}
+
+void receipts_sweep(struct receipts *receipts, int64_t now_ms)
+{
+    size_t seen = 0;
+    for (size_t turn = 0; turn < SHARD_COUNT && seen < SWEEP_BUDGET; turn++) {
+        struct shard *shard = &receipts->shards[receipts->next_swept++ % SHARD_COUNT];
+        pthread_mutex_lock(&shard->lock);
+        if (shard->earliest_ms <= now_ms)
+            seen += sweep_shard(receipts, shard, now_ms);
+        pthread_mutex_unlock(&shard->lock);
+    }
+}
