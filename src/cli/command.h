@@ -34,4 +34,6 @@ enum exit_code command_init(const struct command *command, int argc, char **argv
 enum exit_code command_check(const struct command *command, int argc, char **argv);
 enum exit_code command_serve(const struct command *command, int argc, char **argv);
 enum exit_code command_usage(const struct command *command, int argc, char **argv);
+enum exit_code command_simulate(const struct command *command, int argc, char **argv);
+enum exit_code command_routes(const struct command *command, int argc, char **argv);
 enum exit_code command_verify(const struct command *command, int argc, char **argv);

@@ -10,6 +10,9 @@ static const struct command commands[] = {
     {"check", "Check a config file", command_check},
     {"serve", "Run the gateway; SIGHUP reloads the config, and SIGTERM drains", command_serve},
     {"usage", "Report usage", command_usage},
+    {"simulate", "Replay access logs, and show whom the config would have refused",
+     command_simulate},
+    {"routes", "Draft routes from an OpenAPI file", command_routes},
     {"verify", "Recompute counters and rollups from the events, and compare", command_verify},
 };
 

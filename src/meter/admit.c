@@ -1,5 +1,4 @@
 /* Admission: allow, refuse, or wait in line. */
-#include "base/amount.h"
 #include "meter/booking.h"
 #include "meter/claims.h"
 #include "meter/meter_private.h"
@@ -52,10 +51,7 @@ static enum admission wait_or_refuse(struct meter *meter, struct call *call,
     if (!call->waiter && limit->excess == EXCESS_WAIT) {
         struct line_size ahead = waiting_look(meter->waiting, claim->counter);
         has_room = has_room && ahead.calls < limit->max_waiting;
-        if (limit->rule.form == FORM_RATE && limit->rule.amount > 0) {
-            __int128 drain_ms = (__int128)ahead.amount * limit->rule.span_ms / limit->rule.amount;
-            wait_ms = amount_add(wait_ms, (int64_t)MIN(drain_ms, NEVER_MS));
-        }
+        wait_ms = claims_wait_behind_ms(claim, ahead.amount);
     }
     int64_t patience = claims_patience_ms(call, claim);
     if (!has_room || wait_ms >= patience)

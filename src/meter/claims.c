@@ -1,5 +1,6 @@
 #include "meter/claims.h"
 
+#include "base/amount.h"
 #include "meter/charging.h"
 
 static bool is_enforced(const struct call *call)
@@ -121,4 +122,13 @@ void claims_expect_request(struct call *call, int64_t bytes_in)
                   UNIT_BIT(UNIT_CUSTOM) | (route->cost ? UNIT_BIT(UNIT_CREDITS) : 0) |
                   (route->price ? UNIT_BIT(UNIT_USD) : 0) |
                   (call->facts.user.length ? UNIT_BIT(UNIT_USERS) : 0);
+}
+
+int64_t claims_wait_behind_ms(const struct claim *claim, int64_t ahead)
+{
+    const struct rule *rule = claim->rule;
+    if (rule->form != FORM_RATE || rule->amount == 0)
+        return claim->wait_ms;
+    __int128 drain_ms = (__int128)ahead * rule->span_ms / rule->amount;
+    return amount_add(claim->wait_ms, (int64_t)MIN(drain_ms, NEVER_MS));
 }

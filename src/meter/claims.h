@@ -23,3 +23,6 @@ const struct claim *claims_worst(const struct call *call);
 
 /* What a call is told when this claim turns it away. */
 enum status claims_refusal(const struct claim *claim);
+
+/* How long a judged claim waits behind others that want `ahead` of the same counter. */
+int64_t claims_wait_behind_ms(const struct claim *claim, int64_t ahead);
