@@ -116,11 +116,11 @@ enum status claims_refusal(const struct claim *claim)
 void claims_expect_request(struct call *call, int64_t bytes_in)
 {
     const struct route *route = call->facts.route;
-    call->expected =
-        (struct spending){.credits = route->cost, .bytes_in = bytes_in, .usd = route->price};
+    int64_t price = facts_price(&call->facts);
+    call->expected = (struct spending){.credits = route->cost, .bytes_in = bytes_in, .usd = price};
     call->units = UNIT_BIT(UNIT_REQUESTS) | UNIT_BIT(UNIT_BYTES) | UNIT_BIT(UNIT_UPSTREAM_MS) |
                   UNIT_BIT(UNIT_CUSTOM) | (route->cost ? UNIT_BIT(UNIT_CREDITS) : 0) |
-                  (route->price ? UNIT_BIT(UNIT_USD) : 0) |
+                  (price ? UNIT_BIT(UNIT_USD) : 0) |
                   (call->facts.user.length ? UNIT_BIT(UNIT_USERS) : 0);
 }
 

@@ -91,6 +91,11 @@ void meter_label(struct event *event, const struct policy *policy, const struct 
     const struct tenant *tenant = facts->tenant;
     event->time_ms = time_ms;
     event->bucket_ms = calendar_bucket(tenant ? &tenant->owner.schedule->calendar : &utc, time_ms);
+    /* An ancestor's reports and quotas include this usage, by the ancestor's days and months. */
+    for (const struct tenant *above = tenant;
+         above && (above = policy_tenant(policy, above->parent.id));)
+        event->bucket_ms =
+            MAX(event->bucket_ms, calendar_bucket(&above->owner.schedule->calendar, time_ms));
     if (tenant) {
         event->labels[LABEL_PROJECT] = tenant->project.name;
         event->labels[LABEL_TENANT] = tenant->owner.name;

@@ -16,6 +16,12 @@ struct facts {
     struct address address;
 };
 
+/* Dollars for one call on its route, to the upstream that it is headed for. */
+static inline int64_t facts_price(const struct facts *facts)
+{
+    return facts->upstream == facts->route->upstream ? facts->route->price : facts->upstream->price;
+}
+
 /* A limit as one owner has it, whether its own or lent by a plan. */
 struct binding {
     const struct owner *owner;

@@ -58,7 +58,7 @@ static bool append_variable(struct yaml_file *file, const yaml_node_t *node, str
 static bool expand(struct yaml_file *file, const yaml_node_t *node, struct buffer *out)
 {
     struct slice rest = text_of(node);
-    while (slice_contains(rest, SLICE("$"))) {
+    while (file->unset != VARIABLES_ARE_TEXT && slice_contains(rest, SLICE("$"))) {
         buffer_append(out, slice_cut(&rest, '$'));
         if (!slice_starts_with(rest, SLICE("{"))) {
             buffer_append_byte(out, '$');

@@ -10,6 +10,7 @@ struct yaml_file;
 enum unset_variables {
     UNSET_IS_ERROR,
     UNSET_IS_PLACEHOLDER, /* For commands that need none of the secrets. */
+    VARIABLES_ARE_TEXT,   /* For a file that is no config: nothing is replaced, set or not. */
 };
 
 /* On failure the message starts with the file and line. */

@@ -1,6 +1,7 @@
 /* The steps that decide whether a request goes on: its route, its caller and its limits. */
 #include "auth/caller.h"
 #include "auth/forwarded.h"
+#include "meter/claims.h"
 #include "proxy/answer.h"
 #include "proxy/cors.h"
 #include "proxy/fallback.h"
@@ -63,16 +64,11 @@ enum flow step_identify(struct passage *passage)
 enum flow step_price(struct passage *passage)
 {
     struct call *call = &passage->call;
-    int64_t cost = call->facts.route->cost;
-    int64_t price = passage_price(passage);
     int64_t length = passage->body_is_whole ? (int64_t)passage->body.length
                                             : passage->exchange->request.body_length;
-    call->expected = (struct spending){.credits = cost, .bytes_in = MAX(length, 0), .usd = price};
-    call->units = UNIT_BIT(UNIT_REQUESTS) | UNIT_BIT(UNIT_BYTES) | UNIT_BIT(UNIT_UPSTREAM_MS) |
-                  UNIT_BIT(UNIT_CUSTOM) | (cost ? UNIT_BIT(UNIT_CREDITS) : 0) |
-                  (price ? UNIT_BIT(UNIT_USD) : 0) |
-                  (call->facts.user.length ? UNIT_BIT(UNIT_USERS) : 0);
-    passage->attempt.settlement.spent = (struct spending){.credits = cost, .usd = price};
+    claims_expect_request(call, MAX(length, 0));
+    passage->attempt.settlement.spent =
+        (struct spending){.credits = call->expected.credits, .usd = call->expected.usd};
     passage->attempt.reply = call->facts.upstream->reply;
     return FLOW_NEXT;
 }

@@ -91,8 +91,7 @@ enum flow passage_offload(struct passage *passage, void (*work)(struct passage *
 /* Dollars for one call to the upstream that it is headed for. */
 static inline int64_t passage_price(const struct passage *passage)
 {
-    const struct facts *facts = &passage->call.facts;
-    return facts->upstream == facts->route->upstream ? facts->route->price : facts->upstream->price;
+    return facts_price(&passage->call.facts);
 }
 
 /* The exchange's events, once the call is forwarded. */
