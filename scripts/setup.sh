@@ -45,12 +45,13 @@ need_packages() {
     fi
 }
 
-# need_node_modules [all]: the npm packages that the build reads, or also those of the tools.
+# need_node_modules [all]: the npm packages that the build reads, or also those of the tools,
+# which are kept up to date once they are there.
 # node_modules may be a link to that of another checkout, for as long as their lock files agree.
 need_node_modules() {
     local all=node_modules/.installed-lock.json
     local stamp=node_modules/.installed-for-build.json choice=--omit=dev
-    [[ ${1:-} == all ]] && stamp=$all choice=--include=dev
+    [[ ${1:-} == all || -e $all ]] && stamp=$all choice=--include=dev
     command -v node >/dev/null || install_packages nodejs
     if cmp -s package-lock.json "$all" || cmp -s package-lock.json "$stamp"; then
         return

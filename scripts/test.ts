@@ -84,6 +84,9 @@ function threadedFilters(): string[] {
   return readFileSync('tests/threaded.txt', 'utf8').match(/^[^#\n].*/gm) ?? [];
 }
 
+// Node 18 adds listeners for each file that it runs, and warns past ten.
+process.setMaxListeners(0);
+
 const { values, positionals } = parseArgs({
   options: { sanitize: { type: 'string' } },
   allowPositionals: true,

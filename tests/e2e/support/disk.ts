@@ -28,7 +28,7 @@ export async function smallDisk(megabytes: number) {
   const ballast = `/proc/${holder.pid}/root${path}/ballast`;
   return {
     path,
-    wrapper: ['nsenter', `--target=${holder.pid}`, ...ENTER],
+    wrapper: ['nsenter', `--target=${holder.pid}`, '--root', ...ENTER],
     fill: () =>
       assert.throws(() => appendFileSync(ballast, Buffer.alloc((megabytes + 1) << 20)), {
         code: 'ENOSPC',
