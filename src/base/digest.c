@@ -42,6 +42,16 @@ struct digest digest_of(struct slice data)
     return end(context);
 }
 
+struct digest digest_signed(struct slice key, struct slice head, struct slice body)
+{
+    g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, (const guchar *)key.data, key.length);
+    g_hmac_update(hmac, (const guchar *)head.data, (gssize)head.length);
+    g_hmac_update(hmac, (const guchar *)body.data, (gssize)body.length);
+    struct digest digest;
+    g_hmac_get_digest(hmac, digest.bytes, &(gsize){sizeof digest.bytes});
+    return digest;
+}
+
 bool digest_equal(const struct digest *left, const struct digest *right)
 {
     return CRYPTO_memcmp(left->bytes, right->bytes, sizeof left->bytes) == 0;

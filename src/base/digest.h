@@ -15,6 +15,9 @@ struct id {
 
 struct digest digest_of(struct slice data);
 
+/* HMAC-SHA256 of `head` followed by `body`. */
+struct digest digest_signed(struct slice key, struct slice head, struct slice body);
+
 /* In constant time. */
 bool digest_equal(const struct digest *left, const struct digest *right);
 

@@ -43,6 +43,7 @@ static enum status open_books(struct server *server, const struct settings *sett
         ledger_open(data_dir, server->store, retention, &server->ledger, problem) != OK ||
         registry_load(server->store, &saved, problem) != OK)
         return problem->status;
+    server->outbox = outbox_create(server->store);
     server->source = source_create(saved, server->worker_count);
     server->registry = (struct registry){server->store, server->source, apply_change, server};
     return meter_open(server->ledger, server->source, server->worker_count, &server->meter,
@@ -62,6 +63,12 @@ static void announce(const struct server *server)
                                   (json_int_t)server->worker_count, "version", STINT_VERSION));
 }
 
+/* Every kind of message is added here. */
+static void start_outbox(struct server *server)
+{
+    outbox_start(server->outbox);
+}
+
 static void begin_serving(struct server *server)
 {
     struct rlimit files;
@@ -71,6 +78,7 @@ static void begin_serving(struct server *server)
     server->control.meter = server->meter;
     server->control.registry = &server->registry;
     server->control.store = server->store;
+    server->control.outbox = server->outbox;
     server->control.proxy_listeners = (struct listener **)server->listeners->pdata;
     server->control.proxy_listener_count = server->listeners->len - 1;
     for (size_t index = 0; index < server->worker_count; index++)
@@ -106,6 +114,7 @@ enum status server_start(struct server *server, const char *config, struct probl
     }
     if (server_apply(server, file, problem) != OK)
         return problem->status;
+    start_outbox(server);
     begin_serving(server);
     return OK;
 }
@@ -153,6 +162,7 @@ void server_stop(struct server *server)
     if (server->workers->len)
         stop_serving(server);
     g_ptr_array_unref(server->workers);
+    g_clear_pointer(&server->outbox, outbox_free);
     g_clear_pointer(&server->source, source_free);
     g_ptr_array_unref(server->listeners);
     g_clear_pointer(&server->meter, meter_free);

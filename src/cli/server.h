@@ -9,6 +9,7 @@ struct server {
     const char *config;
     int lock;
     struct store *store;
+    struct outbox *outbox;
     struct ledger *ledger;
     struct source *source;
     struct meter *meter;

@@ -3,11 +3,13 @@
 
 #include "meter/meter.h"
 #include "net/listener.h"
+#include "outbox/outbox.h"
 #include "registry/registry.h"
 
 struct control {
     struct meter *meter;
     struct store *store;
+    struct outbox *outbox;
     struct registry *registry;
     struct listener *const *proxy_listeners;
     size_t proxy_listener_count;

@@ -48,6 +48,7 @@ enum status api_metrics(struct api_call *call, G_GNUC_UNUSED struct problem *pro
         {{"policy_revision", "gauge", "Policies put in force since the start."},
          call->policy->revision},
     };
+    outbox_write_metrics(call->control->outbox, &call->text);
     readings_write_metrics(call->control->meter, &call->text);
     for (size_t index = 0; index < COUNT_OF(rows); index++)
         metric_write(&call->text, rows[index].metric, rows[index].value);

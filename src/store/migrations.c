@@ -8,6 +8,7 @@ static const char *const scripts[] = {
     books_schema,
     notes_schema,
     objects_schema,
+    deliveries_schema,
 };
 
 static size_t read_version(struct transaction *transaction)
