@@ -16,7 +16,12 @@ struct slice caller_secret_in(const struct header *header)
 {
     if (slice_equal_folded(header->name, SLICE("Authorization")))
         return bearer_of(header->value);
-    return slice_equal_folded(header->name, SLICE("X-API-Key")) ? header->value : (struct slice){0};
+    /* The last two are where Azure's and Google's SDKs put it. */
+    return slice_equal_folded(header->name, SLICE("X-API-Key")) ||
+                   slice_equal_folded(header->name, SLICE("API-Key")) ||
+                   slice_equal_folded(header->name, SLICE("X-Goog-API-Key"))
+               ? header->value
+               : (struct slice){0};
 }
 
 enum status caller_check_user(struct slice user, const char *field, struct problem *problem)

@@ -9,6 +9,7 @@
     X(ERROR_INVALID_KEY, 401, "invalid_key", "Missing or invalid key")                 \
     X(ERROR_INVALID_TOKEN, 401, "invalid_token", "Missing or invalid token")           \
     X(ERROR_FORBIDDEN, 403, "forbidden", "Forbidden")                                  \
+    X(ERROR_UNPRICED, 403, "unpriced_model", "Model has no price")                     \
     X(ERROR_NOT_FOUND, 404, "not_found", "Not found")                                  \
     X(ERROR_METHOD, 405, "method_not_allowed", "Method not allowed")                   \
     X(ERROR_REQUEST_TIMEOUT, 408, "request_timeout", "Request timeout")                \

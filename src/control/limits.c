@@ -115,7 +115,7 @@ enum status api_owner_limits(struct api_call *call, struct problem *problem)
     enum scope scope = 0;
     while (scope < SCOPE_COUNT && !slice_equal(kind, slice_of(scope_names[scope])))
         scope++;
-    if (scope == SCOPE_COUNT || scope == SCOPE_PLAN || scope == SCOPE_TOKEN)
+    if (scope == SCOPE_COUNT || scope == SCOPE_PLAN || scope == SCOPE_TOKEN || scope == SCOPE_MODEL)
         return problem_at(problem, ERROR_INVALID, "owner",
                           "must be global, project:NAME, tenant:NAME, key:TENANT/NAME, route:NAME "
                           "or upstream:NAME");

@@ -48,6 +48,10 @@ enum figure_style {
     X(FIGURE_UNBILLED_INPUT_TOKENS, "unbilled_input_tokens", STYLE_HIDDEN)   \
     X(FIGURE_UNBILLED_OUTPUT_TOKENS, "unbilled_output_tokens", STYLE_HIDDEN) \
     X(FIGURE_UNBILLED_USD, "unbilled_usd", STYLE_HIDDEN)                     \
+    X(FIGURE_UNPRICED, "unpriced", STYLE_NUMBER)                             \
+    X(FIGURE_TRUNCATED, "truncated", STYLE_NUMBER)                           \
+    X(FIGURE_OVERSIZED, "oversized", STYLE_NUMBER)                           \
+    X(FIGURE_BLOCKED_MODEL, "blocked_model", STYLE_NUMBER)                   \
     X(FIGURE_CACHE_HITS, "cache_hits", STYLE_NUMBER)                         \
     X(FIGURE_SAVED_USD, "saved_usd", STYLE_MONEY)
 enum figure { FIGURES(AS_ENUM) FIGURE_COUNT };

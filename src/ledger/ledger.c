@@ -138,7 +138,13 @@ enum status ledger_append(struct ledger *ledger, struct event *event)
 void ledger_count_refusal(struct ledger *ledger, const struct slice labels[LABEL_COUNT],
                           int64_t time_ms, int64_t bucket_ms)
 {
-    if (ledger->journal && refusals_count(&ledger->refusals, labels, time_ms, bucket_ms, 1))
+    ledger_count_cause(ledger, labels, time_ms, bucket_ms, FIGURE_REFUSED);
+}
+
+void ledger_count_cause(struct ledger *ledger, const struct slice labels[LABEL_COUNT],
+                        int64_t time_ms, int64_t bucket_ms, enum figure cause)
+{
+    if (ledger->journal && refusals_count(&ledger->refusals, labels, time_ms, bucket_ms, cause, 1))
         journal_poke(ledger->journal);
 }
 

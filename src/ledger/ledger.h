@@ -46,6 +46,10 @@ MUST_USE enum status ledger_append(struct ledger *ledger, struct event *event);
 void ledger_count_refusal(struct ledger *ledger, const struct slice labels[LABEL_COUNT],
                           int64_t time_ms, int64_t bucket_ms);
 
+/* Likewise for why it was refused: FIGURE_OVERSIZED or FIGURE_BLOCKED_MODEL. */
+void ledger_count_cause(struct ledger *ledger, const struct slice labels[LABEL_COUNT],
+                        int64_t time_ms, int64_t bucket_ms, enum figure cause);
+
 /* Blocks until all that was appended before the call is on the disk. */
 MUST_USE enum status ledger_sync(struct ledger *ledger, struct problem *problem);
 

@@ -5,10 +5,12 @@
 /* Past the first bound new counts lose their user, and past the second all of their labels. */
 enum { FULL_LABELS_BYTES = 4 * 1024 * 1024, ANY_LABELS_BYTES = 16 * 1024 * 1024 };
 
+static const enum figure counted[] = {FIGURE_REFUSED, FIGURE_OVERSIZED, FIGURE_BLOCKED_MODEL};
+
 struct refusal_count {
     struct slice key;
     int64_t time_ms; /* Of the first. */
-    int64_t count;
+    int64_t counts[COUNT_OF(counted)];
 };
 
 static struct refusal_count *find_count(struct table *counts,
@@ -30,16 +32,17 @@ static struct refusal_count *find_count(struct table *counts,
 }
 
 bool refusals_count(struct refusals *refusals, const struct slice labels[LABEL_COUNT],
-                    int64_t time_ms, int64_t bucket_ms, int64_t count)
+                    int64_t time_ms, int64_t bucket_ms, enum figure figure, int64_t count)
 {
     pthread_mutex_lock(&refusals->lock);
     bool first = refusals->counts.count == 0;
     if (first)
         refusals->since_ns = clock_steady_ns();
     struct refusal_count *entry = find_count(&refusals->counts, labels, bucket_ms);
-    if (entry->count == 0)
+    if (entry->counts[0] == 0)
         entry->time_ms = time_ms;
-    entry->count += count;
+    for (size_t kind = 0; kind < COUNT_OF(counted); kind++)
+        entry->counts[kind] += counted[kind] == figure ? count : 0;
     pthread_mutex_unlock(&refusals->lock);
     return first;
 }
@@ -49,13 +52,16 @@ static void append_counts(struct refusals *refusals, struct journal *journal,
 {
     for (size_t index = 0; index < counts->count; index++) {
         const struct refusal_count *entry = counts->entries[index];
-        struct event event = {.kind = EVENT_REFUSALS,
-                              .time_ms = entry->time_ms,
-                              .figures[FIGURE_REFUSED] = entry->count};
+        struct event event = {.kind = EVENT_REFUSALS, .time_ms = entry->time_ms};
+        for (size_t kind = 0; kind < COUNT_OF(counted); kind++)
+            event.figures[counted[kind]] = entry->counts[kind];
         event.bucket_ms = usage_key_decode(entry->key, event.labels);
-        if (journal_append(journal, &event) == ERROR_UNAVAILABLE &&
-            refusals_count(refusals, event.labels, event.time_ms, event.bucket_ms, entry->count))
-            journal_poke(journal);
+        bool refused = journal_append(journal, &event) == ERROR_UNAVAILABLE;
+        for (size_t kind = 0; refused && kind < COUNT_OF(counted); kind++) {
+            if (refusals_count(refusals, event.labels, event.time_ms, event.bucket_ms,
+                               counted[kind], entry->counts[kind]))
+                journal_poke(journal);
+        }
     }
 }
 

@@ -20,7 +20,7 @@ struct refusals {
 
 /* True if it is the first since the last flush. */
 bool refusals_count(struct refusals *refusals, const struct slice labels[LABEL_COUNT],
-                    int64_t time_ms, int64_t bucket_ms, int64_t count);
+                    int64_t time_ms, int64_t bucket_ms, enum figure figure, int64_t count);
 
 /* Appends the counts if the first is `age_ms` old, and keeps those that the journal does not take.
  * Returns whether any are left. */

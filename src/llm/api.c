@@ -4,7 +4,7 @@
 
 #include "base/require.h"
 
-const char *const llm_api_names[API_COUNT] = {
+const char *const llm_api_names[API_COUNT + 1] = {
     [API_OPENAI] = "openai", [API_ANTHROPIC] = "anthropic", [API_GEMINI] = "gemini"};
 
 struct key_place api_provider_key_place(enum llm_api api, struct slice host, struct slice path)

@@ -7,8 +7,8 @@
 /* API_OPENAI covers Azure and the compatible servers. */
 enum llm_api { API_NONE, API_OPENAI, API_ANTHROPIC, API_GEMINI, API_COUNT };
 
-/* As the configuration writes them. API_NONE has none. */
-extern const char *const llm_api_names[API_COUNT];
+/* As the configuration writes them. API_NONE has none, and NULL ends them. */
+extern const char *const llm_api_names[API_COUNT + 1];
 
 /* A place for a key. */
 struct key_place {

@@ -8,6 +8,7 @@ enum { CACHE_SETS = 32, CACHE_WAYS = 4 };
 struct model_overrides {
     uint64_t serial; /* Unlike an address, never used again. */
     GHashTable *specs;
+    size_t references;
 };
 
 struct remembered {
@@ -35,14 +36,23 @@ struct model_overrides *model_overrides_new(void)
 {
     struct model_overrides *overrides = g_new(struct model_overrides, 1);
     overrides->serial = ++last_serial;
+    overrides->references = 1;
     overrides->specs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_spec);
+    return overrides;
+}
+
+struct model_overrides *model_overrides_share(struct model_overrides *overrides)
+{
+    if (overrides)
+        overrides->references++;
     return overrides;
 }
 
 void model_overrides_free(struct model_overrides *overrides)
 {
-    if (overrides)
-        g_hash_table_unref(overrides->specs);
+    if (!overrides || --overrides->references > 0)
+        return;
+    g_hash_table_unref(overrides->specs);
     g_free(overrides);
 }
 

@@ -14,6 +14,9 @@ struct model {
 struct model_overrides;
 
 struct model_overrides *model_overrides_new(void);
+
+/* Sharing and freeing are counted, by one thread at a time. Both take NULL. */
+struct model_overrides *model_overrides_share(struct model_overrides *overrides);
 void model_overrides_free(struct model_overrides *overrides);
 
 /* Reads `json` as model_spec_read does, and replaces any entry of that name. Case is ignored.

@@ -64,7 +64,7 @@ static struct cost rounded(struct sum sum)
 bool model_is_priced(struct model model, bool needs_output, int64_t time_ms)
 {
     struct rates rates;
-    rates_in_force(model, (struct service){0}, 0, time_ms, &rates);
+    rates_in_force(model, (struct llm_service){0}, 0, time_ms, &rates);
     return rates.prices[TOKENS_INPUT] != NOT_STATED &&
            (!needs_output || rates.prices[TOKENS_OUTPUT] != NOT_STATED);
 }
@@ -102,7 +102,7 @@ struct cost price_usage(struct model model, const struct usage *usage,
     return rounded(sum);
 }
 
-static void raise_to(struct rates *dearest, struct model model, struct service service,
+static void raise_to(struct rates *dearest, struct model model, struct llm_service service,
                      int64_t input_tokens, int64_t time_ms)
 {
     for (int64_t input = 0;; input++) {
@@ -141,7 +141,7 @@ static struct sum hold_before_output(struct model model, const struct usage_boun
     struct rates dearest = {0};
     for (int price = 0; price < PRICE_COUNT; price++)
         dearest.prices[price] = NOT_STATED;
-    struct service service = bound->service;
+    struct llm_service service = bound->service;
     raise_to(&dearest, model, service, bound->input_tokens, time_ms);
     if (service.tier != SERVICE_STANDARD) {
         service.tier = SERVICE_STANDARD;
@@ -184,7 +184,7 @@ int64_t price_output_within(struct model model, const struct usage_bound *bound,
 static json_t *describe_rates(struct model model, int64_t input_tokens, int64_t time_ms)
 {
     struct rates rates;
-    rates_in_force(model, (struct service){0}, input_tokens, time_ms, &rates);
+    rates_in_force(model, (struct llm_service){0}, input_tokens, time_ms, &rates);
     return model_prices_to_json(rates.prices);
 }
 

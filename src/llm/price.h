@@ -40,7 +40,7 @@ struct usage_bound {
     int64_t input_tokens;
     int64_t output_tokens; /* The cap times the copies. */
     int64_t tool_uses[SERVER_TOOL_COUNT];
-    struct service service; /* As asked for. The provider may still serve it as standard. */
+    struct llm_service service; /* As asked for. The provider may still serve it as standard. */
     /* Set this only if the provider writes to its cache on request, and there is none: Anthropic
      * with no `cache_control`. OpenAI writes unasked. */
     bool never_writes_cache;

@@ -126,7 +126,7 @@ static struct layers layers_at(struct model model, enum service_tier tier, int64
     return layers;
 }
 
-void rates_in_force(struct model model, struct service service, int64_t input_tokens,
+void rates_in_force(struct model model, struct llm_service service, int64_t input_tokens,
                     int64_t time_ms, struct rates *out)
 {
     struct layers layers = layers_at(model, service.tier, time_ms);

@@ -16,5 +16,5 @@ struct rates {
     bool assumed; /* The service's factor isn't known, so the dearest usual one stands in. */
 };
 
-void rates_in_force(struct model model, struct service service, int64_t input_tokens,
+void rates_in_force(struct model model, struct llm_service service, int64_t input_tokens,
                     int64_t time_ms, struct rates *out);

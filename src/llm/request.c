@@ -258,7 +258,7 @@ static void survey_input(struct reading *reading)
     request->writes_cache_for_an_hour = visitor->writes_cache_for_an_hour;
     request->media = (struct media *)(void *)reading->media.data;
     request->media_count = reading->media.length / sizeof(struct media);
-    request->service = (struct service){
+    request->service = (struct llm_service){
         .tier = service_tier_named(found[FIELD_TIER]),
         .fast = node_equals(found[FIELD_SPEED], SLICE("fast")),
         .us_only = node_equals(found[FIELD_REGION], SLICE("us")),

@@ -41,7 +41,7 @@ struct llm_request {
     int64_t copies;
     bool streams;
     bool hides_usage; /* A Chat stream that did not ask for it. */
-    struct service service;
+    struct llm_service service;
     int64_t tool_uses[SERVER_TOOL_COUNT]; /* The most that it can make. */
     int64_t predicted_bytes;              /* Rejected predictions are billed as output. */
 

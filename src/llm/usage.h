@@ -30,7 +30,7 @@ enum service_tier {
 };
 
 /* How a call is served. Each of these multiplies the price of its tokens. */
-struct service {
+struct llm_service {
     enum service_tier tier;
     bool fast;    /* Anthropic's `speed: fast`. OpenAI's tier "fast" is SERVICE_PRIORITY. */
     bool us_only; /* Anthropic's `inference_geo: us`. */
@@ -51,7 +51,7 @@ struct usage {
     struct usage_part parts[USAGE_MAX_PARTS];
     int64_t reasoning_tokens; /* For information: these are already in TOKENS_OUTPUT. */
     int64_t tool_uses[SERVER_TOOL_COUNT];
-    struct service service;
+    struct llm_service service;
 };
 
 /* The classes from `first` to `last`, both included. */

@@ -3,6 +3,7 @@
 #include "meter/claims.h"
 #include "meter/meter_private.h"
 #include "meter/tally.h"
+#include "meter/tokens.h"
 #include "meter/waiting.h"
 
 enum { OPENING_PATIENCE_MS = 30000 };
@@ -92,6 +93,24 @@ static enum admission hold(struct meter *meter, struct call *call)
     return refuse(meter, call, ERROR_UNAVAILABLE, "usage cannot be recorded at the moment");
 }
 
+/* The same limits apply afterwards, so each claim keeps its place. */
+static bool shrinks(struct call *call)
+{
+    if (!call->sizer || !call->sizer->shrink(call->sizer, call))
+        return false;
+    claims_build(call, call->admitted.time_ms);
+    return true;
+}
+
+void meter_peek(struct meter *meter, struct call *call)
+{
+    struct moment now = meter_now(meter);
+    claims_build(call, now.time_ms);
+    if (call->claim_count > CLAIMS_MAX)
+        call->claim_count = 0;
+    counters_peek(meter->counters, call->claims, call->claim_count, now);
+}
+
 static enum admission attempt(struct meter *meter, struct call *call)
 {
     struct moment now = call->admitted;
@@ -105,10 +124,12 @@ static enum admission attempt(struct meter *meter, struct call *call)
         return wait_for_opening(meter, call);
     }
     const struct claim *lined = claim_with_line(meter, call);
-    if (!lined && counters_take(meter->counters, call->claims, call->claim_count, now))
-        return hold(meter, call);
-    if (lined && counters_peek(meter->counters, call->claims, call->claim_count, now))
-        return wait_or_refuse(meter, call, lined);
+    do {
+        if (!lined && counters_take(meter->counters, call->claims, call->claim_count, now))
+            return hold(meter, call);
+        if (lined && counters_peek(meter->counters, call->claims, call->claim_count, now))
+            return wait_or_refuse(meter, call, lined);
+    } while (shrinks(call));
     return wait_or_refuse(meter, call, claims_worst(call));
 }
 
@@ -156,6 +177,8 @@ void meter_restart(struct call *call)
     REQUIRE(call->hold == 0 && !call->waiter);
     call->rates_paid = call->rates_paid || call->outcome != OUTCOME_NONE;
     call->rates_only = false;
+    call->sizer = NULL;
+    call->refusal_figure = 0;
     call->from_cache = false;
     call->claim_count = 0;
     call->outcome = OUTCOME_NONE;
@@ -173,7 +196,11 @@ static void count_refusal(struct meter *meter, const struct call *call)
         return;
     struct event event = {0};
     meter_label(&event, call->policy, &call->facts, meter_now(meter).time_ms);
+    event.labels[LABEL_MODEL] = tokens_model_label(call->facts.model, false, event.time_ms);
     ledger_count_refusal(meter->ledger, event.labels, event.time_ms, event.bucket_ms);
+    if (call->refusal_figure)
+        ledger_count_cause(meter->ledger, event.labels, event.time_ms, event.bucket_ms,
+                           call->refusal_figure);
 }
 
 void meter_end(struct meter *meter, struct call *call)

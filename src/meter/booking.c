@@ -2,6 +2,7 @@
 
 #include "meter/charging.h"
 #include "meter/meter_private.h"
+#include "meter/tokens.h"
 
 _Static_assert(2 * CLAIMS_MAX < EVENT_CHARGES_MAX, "a counter and a mark for each, and a receipt");
 _Static_assert(CLAIMS_MAX + CUSTOM_UNITS_MAX <= EVENT_NAMED_MAX, "each claim may have overage");
@@ -12,6 +13,9 @@ static enum receipt_state describe(struct event *event, const struct call *call,
 {
     meter_label(event, call->policy, &call->facts, call->admitted.time_ms);
     charging_describe(event, call, settlement);
+    if (event->kind == EVENT_CALL)
+        event->labels[LABEL_MODEL] =
+            tokens_model_label(call->facts.model, settlement->status < 300, event->time_ms);
     struct charge *charges =
         arena_allocate(call->arena, (2 * call->claim_count + 1) * sizeof *charges);
     event->charges = charges;

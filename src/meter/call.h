@@ -22,9 +22,14 @@ struct spending {
     int64_t upstream_ms;
     const struct named_amount *custom;
     size_t custom_count;
+    bool unpriced; /* `usd` leaves its tokens out. */
+    bool truncated;
 };
 
 #define UNIT_BIT(unit) (1U << (unit))
+#define TOKEN_UNITS \
+    (UNIT_BIT(UNIT_TOKENS) | UNIT_BIT(UNIT_INPUT_TOKENS) | UNIT_BIT(UNIT_OUTPUT_TOKENS))
+#define PROVIDER_UNITS (TOKEN_UNITS | UNIT_BIT(UNIT_USD))
 
 /* The most limits that one call may meet, so that its entry in the ledger has a bound. */
 enum { CLAIMS_MAX = 200 };
@@ -35,6 +40,17 @@ enum admission { ADMISSION_ALLOWED, ADMISSION_REFUSED, ADMISSION_PENDING };
 struct escape {
     struct id binding;
     const struct limit *instead; /* May be NULL. */
+};
+
+struct call;
+
+/* For a call whose worst case is open to choice. */
+struct sizer {
+    /* What to hold on a limit in tokens or dollars. */
+    int64_t (*amount)(const struct sizer *sizer, const struct call *call,
+                      const struct limit *limit);
+    /* Its claims, just judged, did not all fit. True if it has lowered what it expects. */
+    bool (*shrink)(const struct sizer *sizer, struct call *call);
 };
 
 struct call {
@@ -51,6 +67,7 @@ struct call {
     struct receipt *receipt;  /* One that the door has taken; may be NULL. */
     const struct escape *escapes;
     size_t escape_count;
+    const struct sizer *sizer; /* May be NULL. */
     void (*on_decided)(struct call *call, enum admission admission);
 
     /* The meter sets these. While a call waits, its policy and facts may move to a later policy. */
@@ -68,6 +85,8 @@ struct call {
     const char *detail;          /* Of the refusal; may be NULL. */
     const struct claim *blocker; /* The claim that was refused; NULL if no limit was the cause. */
     int64_t retry_after_ms;
+
+    enum figure refusal_figure; /* Counts the refusal beside FIGURE_REFUSED; zero if none does. */
 
     struct waiter *waiter;
     GSList *later_policies; /* Leases. */

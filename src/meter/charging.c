@@ -63,10 +63,8 @@ bool charging_is_fixed(const struct limit *limit)
 
 bool charging_follows_cost(const struct binding *binding)
 {
-    const unsigned provider_units = UNIT_BIT(UNIT_TOKENS) | UNIT_BIT(UNIT_INPUT_TOKENS) |
-                                    UNIT_BIT(UNIT_OUTPUT_TOKENS) | UNIT_BIT(UNIT_USD);
     return binding->owner->scope == SCOPE_UPSTREAM ||
-           (provider_units & UNIT_BIT(binding->limit->unit));
+           (PROVIDER_UNITS & UNIT_BIT(binding->limit->unit));
 }
 
 bool charging_counts(const struct binding *binding, enum outcome outcome)
@@ -121,6 +119,8 @@ static void add_figures(int64_t *figures, struct terms terms, const struct spend
     figures[FIGURE_CACHE_WRITE_TOKENS] = spent->cache_write_tokens;
     figures[FIGURE_OUTPUT_TOKENS] = spent->output_tokens;
     figures[FIGURE_USD] = spent->usd;
+    figures[FIGURE_UNPRICED] = spent->unpriced;
+    figures[FIGURE_TRUNCATED] = spent->truncated;
     if (terms.billed)
         return;
     figures[FIGURE_UNBILLED_INPUT_TOKENS] = spent->input_tokens;

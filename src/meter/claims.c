@@ -34,8 +34,11 @@ static const struct escape *escape_from(const struct call *call, const struct bi
 static void size_claim(const struct call *call, const struct binding *binding, struct claim *claim)
 {
     const struct limit *limit = binding->limit;
+    bool is_sized = call->sizer && (PROVIDER_UNITS & UNIT_BIT(limit->unit));
     /* What cannot be bounded beforehand needs at least something to be left. */
-    claim->amount = MAX(charging_amount(limit, &call->expected), 1);
+    claim->amount = MAX(is_sized ? call->sizer->amount(call->sizer, call, limit)
+                                 : charging_amount(limit, &call->expected),
+                        1);
     /* There it is also only an estimate, and a rate goes into debt for the rest. */
     if (limit->rule.form == FORM_RATE && !charging_is_fixed(limit))
         claim->amount = MIN(claim->amount, MAX(limit->rule.burst, 1));

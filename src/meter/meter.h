@@ -28,6 +28,9 @@ void meter_tidy(struct meter *meter);
  * decision comes to on_decided, unless meter_end comes first. */
 MUST_USE enum admission meter_admit(struct meter *meter, struct call *call);
 
+/* Judges the call's claims, and takes nothing. */
+void meter_peek(struct meter *meter, struct call *call);
+
 /* For a call that the door itself turns away: sets its refusal. */
 void meter_refuse(struct meter *meter, struct call *call, enum status refusal, const char *detail);
 

@@ -6,6 +6,15 @@
 #include "meter/tally.h"
 #include "meter/waiting.h"
 
+static void add_texts(json_t *reading, const char *name, struct texts texts)
+{
+    g_autoptr(json_t) list = json_array();
+    for (size_t index = 0; index < texts.count; index++)
+        json_array_append_new(list, json_from_slice(texts.items[index]));
+    if (texts.count)
+        json_object_set(reading, name, list);
+}
+
 static void add_shape(json_t *reading, const struct limit *limit)
 {
     static const char *const forms[] = {"rate", "quota", "quota", "concurrent"};
@@ -26,11 +35,8 @@ static void add_shape(json_t *reading, const struct limit *limit)
     }
     if (limit->each)
         json_object_set(reading, "each", each);
-    g_autoptr(json_t) routes = json_array();
-    for (size_t index = 0; index < limit->routes.count; index++)
-        json_array_append_new(routes, json_from_slice(limit->routes.items[index]));
-    if (limit->routes.count)
-        json_object_set(reading, "routes", routes);
+    add_texts(reading, "routes", limit->routes);
+    add_texts(reading, "models", limit->models);
 }
 
 json_t *reading_of(const struct binding *binding, const struct claim *claim)

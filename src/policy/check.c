@@ -1,5 +1,5 @@
 /* What an owner refers to must exist, and be its to use. */
-#include "policy/policy.h"
+#include "policy/models.h"
 #include "policy/schema.h"
 
 static bool check_reference(struct reader *reader, const struct policy *policy, const char *field,
@@ -145,6 +145,6 @@ enum status policy_check(const struct policy *policy, const struct owner *owner,
     struct reader reader = {.problem = problem, .suggests_names = owner->declared};
     return check_by_scope(&reader, policy, owner) &&
                    check_limits(&reader, policy->site, owner->limits)
-               ? OK
+               ? models_check_prices(policy, owner, problem)
                : problem->status;
 }

@@ -3,10 +3,8 @@
 #include "policy/schema.h"
 
 static const char *const sections[] = {
-    [SCOPE_PROJECT] = "projects",
-    [SCOPE_PLAN] = "plans",
-    [SCOPE_TENANT] = "tenants",
-    [SCOPE_TOKEN] = "tokens",
+    [SCOPE_PROJECT] = "projects", [SCOPE_PLAN] = "plans",   [SCOPE_TENANT] = "tenants",
+    [SCOPE_TOKEN] = "tokens",     [SCOPE_MODEL] = "models",
 };
 
 struct loading {

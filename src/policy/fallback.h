@@ -6,18 +6,31 @@
 enum fallback_kind {
     FALLBACK_REPLY,
     FALLBACK_FAILOVER,
+    FALLBACK_DOWNGRADE,
     FALLBACK_SOFTEN, /* warn, overage or wait, where they follow another fallback. */
     FALLBACK_KIND_COUNT,
 };
 
+struct model_mapping {
+    struct slice from; /* A pattern. */
+    struct slice to;
+};
+
+struct model_map {
+    const struct model_mapping *items;
+    size_t count;
+};
+
 struct failover {
     struct slice upstream;
+    struct model_map models;
 };
 
 struct fallback {
     enum fallback_kind kind;
     const struct reply *reply;
     struct failover failover;
+    struct model_map downgrade;
     const struct limit *softened; /* The same limit, with that excess and the rest of the list. */
 };
 

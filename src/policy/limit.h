@@ -58,6 +58,9 @@ struct limit {
     struct slice unit_name;
     unsigned each;
     struct texts routes; /* Empty means all. */
+    struct texts models; /* Likewise. */
+    int64_t hold_output; /* The most output tokens to hold for a call; 0 holds all. */
+    bool allows_unpriced;
     enum excess excess;
     struct fallbacks fallbacks; /* Tried in order, for a call that is refused all the same. */
     int64_t ceiling;            /* For grace, warn, overage and rerouted calls. */

@@ -9,7 +9,10 @@ static const struct key_terms no_terms = {.expires_ms = NEVER_MS};
 
 struct id owner_id(enum scope scope, struct slice name)
 {
-    return ID_OF(slice_of(scope_names[scope]), name);
+    g_autofree char *folded = scope == SCOPE_MODEL && name.length
+                                  ? g_ascii_strdown(name.data, (gssize)name.length)
+                                  : NULL;
+    return ID_OF(slice_of(scope_names[scope]), folded ? slice_of(folded) : name);
 }
 
 struct id key_id(struct id tenant, struct slice name)
@@ -35,7 +38,7 @@ struct owner *owner_create(enum scope scope, struct slice name)
     static const size_t sizes[NAMED_SCOPES] = {
         [SCOPE_PROJECT] = sizeof(struct project), [SCOPE_PLAN] = sizeof(struct plan),
         [SCOPE_TENANT] = sizeof(struct tenant),   [SCOPE_KEY] = sizeof(struct key),
-        [SCOPE_TOKEN] = sizeof(struct token),
+        [SCOPE_TOKEN] = sizeof(struct token),     [SCOPE_MODEL] = sizeof(struct owner),
     };
     /* The name follows in the same block: a plain key is then one allocation, of a million. */
     char *memory = g_malloc0(sizes[scope] + name.length + 1);

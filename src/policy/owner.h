@@ -5,13 +5,15 @@
 #include "base/address.h"
 #include "policy/limit.h"
 
-/* The kinds before SCOPE_GLOBAL can also be made through the API. */
+/* The kinds before SCOPE_GLOBAL can also be made through the API. A model has no limits: it is
+ * only its document. */
 #define SCOPES(X)               \
     X(SCOPE_PROJECT, "project") \
     X(SCOPE_PLAN, "plan")       \
     X(SCOPE_TENANT, "tenant")   \
     X(SCOPE_KEY, "key")         \
     X(SCOPE_TOKEN, "token")     \
+    X(SCOPE_MODEL, "model")     \
     X(SCOPE_GLOBAL, "global")   \
     X(SCOPE_ROUTE, "route")     \
     X(SCOPE_UPSTREAM, "upstream")
@@ -36,7 +38,8 @@ struct owner {
     struct slice name;
     struct limits limits;
     struct reference plan;
-    const struct schedule *schedule; /* Never NULL. A key goes by its tenant's. */
+    const struct model_terms *model_terms; /* May be NULL. */
+    const struct schedule *schedule;       /* Never NULL. A key goes by its tenant's. */
     enum scope scope;
     bool declared;         /* In the file, and so read-only in the API. */
     uint32_t references;   /* Counted by whoever holds the policy's write lock. */

@@ -1,5 +1,7 @@
 #include "policy/policy.h"
 
+#include "llm/model.h"
+
 struct policy *policy_draft(const struct policy *base)
 {
     struct policy *draft = g_new0(struct policy, 1);
@@ -14,6 +16,7 @@ struct policy *policy_draft(const struct policy *base)
     map_copy(&draft->secrets, &base->secrets);
     map_copy(&draft->tokens, &base->tokens);
     map_copy(&draft->children, &base->children);
+    draft->overrides = model_overrides_share(base->overrides);
     return draft;
 }
 
@@ -24,9 +27,30 @@ void policy_free(struct policy *policy)
     map_clear(&policy->secrets);
     map_clear(&policy->tokens);
     map_clear(&policy->children);
+    model_overrides_free(policy->overrides);
     if (policy->site)
         site_release(policy->site);
     g_free(policy);
+}
+
+const struct model_overrides *policy_overrides(const struct policy *policy)
+{
+    if (policy->overrides)
+        return policy->overrides;
+    struct model_overrides *overrides = model_overrides_new();
+    struct map_walk walk = {0};
+    for (const struct owner *model; (model = map_next(&policy->owners[SCOPE_MODEL], &walk));) {
+        g_autoptr(json_t) spec = json_loadb(model->document.data, model->document.length, 0, NULL);
+        struct problem problem;
+        REQUIRE(model_overrides_add(overrides, model->name, spec, &problem) == OK);
+    }
+    return ((struct policy *)policy)->overrides = overrides;
+}
+
+static void forget_overrides(struct policy *draft, const struct owner *changed)
+{
+    if (changed->scope == SCOPE_MODEL)
+        g_clear_pointer(&draft->overrides, model_overrides_free);
 }
 
 /* Returns how many it has. */
@@ -63,6 +87,7 @@ void policy_remove(struct policy *draft, const struct owner *owner)
     for (size_t count = secrets_of(owner, secrets); count > 0; count--)
         map_remove(secrets_for(draft, owner), secrets[count - 1]);
     map_remove(&draft->children, child_id(owner));
+    forget_overrides(draft, owner);
     map_remove(&draft->owners[owner->scope], owner->id);
 }
 
@@ -82,6 +107,7 @@ enum status policy_put(struct policy *draft, struct owner *owner, struct problem
     if (replaced)
         policy_remove(draft, replaced);
     map_put(&draft->owners[owner->scope], owner->id, owner);
+    forget_overrides(draft, owner);
     for (size_t index = 0; index < count; index++)
         map_put(secrets_for(draft, owner), secrets[index], owner);
     if (id_is_set(child_id(owner)))

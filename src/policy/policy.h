@@ -11,9 +11,10 @@ struct policy {
     uint64_t revision;
     struct site *site;
     struct map owners[NAMED_SCOPES];
-    struct map secrets;  /* Keys again, by the digests of their secrets. */
-    struct map tokens;   /* Tokens likewise. */
-    struct map children; /* Tenants again, under their parents. */
+    struct map secrets;                /* Keys again, by the digests of their secrets. */
+    struct map tokens;                 /* Tokens likewise. */
+    struct map children;               /* Tenants again, under their parents. */
+    struct model_overrides *overrides; /* Made from the models; see policy_overrides. */
     _Atomic uint32_t readers;
 };
 
@@ -25,6 +26,9 @@ void policy_free(struct policy *policy);
  * secret is another's. */
 MUST_USE enum status policy_put(struct policy *draft, struct owner *owner, struct problem *problem);
 void policy_remove(struct policy *draft, const struct owner *owner);
+
+/* A draft makes them when first asked after a change to its models, and a published policy has. */
+const struct model_overrides *policy_overrides(const struct policy *policy);
 
 /* These give NULL for an id that is unset or unknown. */
 static inline const struct owner *policy_owner(const struct policy *policy, enum scope scope,

@@ -6,6 +6,7 @@ static bool read_failover(struct reader *reader, json_t *value,
 {
     static const struct field fields[] = {
         FIELD("upstream", read_word, struct failover, upstream),
+        FIELD("models", read_model_map, struct failover, models),
         END_OF_FIELDS,
     };
     struct failover *failover = target;
@@ -19,6 +20,7 @@ static bool read_failover(struct reader *reader, json_t *value,
 static const struct field kinds[] = {
     [FALLBACK_REPLY] = FIELD("reply", read_reply, struct fallback, reply),
     [FALLBACK_FAILOVER] = FIELD("failover", read_failover, struct fallback, failover),
+    [FALLBACK_DOWNGRADE] = FIELD("downgrade", read_model_map, struct fallback, downgrade),
     [FALLBACK_SOFTEN] = END_OF_FIELDS,
 };
 

@@ -73,18 +73,21 @@ bool read_anonymous(struct reader *reader, json_t *value, G_GNUC_UNUSED const st
 
 static const struct field project_fields[] = {
     FIELD("limits", read_limits, struct project, owner.limits),
+    MODEL_TERMS,
     SCHEDULE_FIELDS,
     END_OF_FIELDS,
 };
 
 static const struct field plan_fields[] = {
     FIELD("limits", read_limits, struct plan, owner.limits),
+    MODEL_TERMS,
     FIELD("project", read_reference, struct plan, project, .least = SCOPE_PROJECT),
     END_OF_FIELDS,
 };
 
 static const struct field tenant_fields[] = {
     FIELD("limits", read_limits, struct tenant, owner.limits),
+    MODEL_TERMS,
     FIELD("plan", read_reference, struct tenant, owner.plan, .least = SCOPE_PLAN),
     FIELD("parent", read_reference, struct tenant, parent, .least = SCOPE_TENANT),
     FIELD("project", read_reference, struct tenant, project, .least = SCOPE_PROJECT),
@@ -176,6 +179,8 @@ struct owner *read_owner(struct reader *reader, enum scope scope, struct slice n
     struct owner *owner = owner_create(scope, name);
     struct arena *outer = reader->arena;
     reader->arena = &owner->arena;
+    if (scope == SCOPE_MODEL)
+        return finish(reader, outer, owner, value, read_model_spec(reader, value));
     bool good = read_object(reader, value, fields[scope], owner) &&
                 read_schedule(reader, value, owner) &&
                 (scope != SCOPE_TOKEN || check_token(reader, value, (struct token *)owner));
@@ -192,6 +197,7 @@ static const struct field key_fields[] = {
     FIELD("sha256", read_digest, struct key_form, key.digest),
     FIELD("plan", read_reference, struct key_form, key.owner.plan, .least = SCOPE_PLAN),
     FIELD("limits", read_limits, struct key_form, key.owner.limits),
+    MODEL_TERMS,
     FIELD("expires", read_time, struct key_form, terms.expires_ms),
     FIELD("revoked", read_flag, struct key_form, terms.revoked),
     FIELD("addresses", read_ranges, struct key_form, terms.addresses, .least = 1),
@@ -215,6 +221,7 @@ static bool read_key_form(struct reader *reader, json_t *value, struct key *key)
     key->digest = form.key.digest;
     key->owner.plan = form.key.owner.plan;
     key->owner.limits = form.key.owner.limits;
+    key->owner.model_terms = form.key.owner.model_terms;
     if (json_object_size(value) > 1) {
         struct key_terms *terms = ARENA_NEW(reader->arena, struct key_terms, 1);
         *terms = form.terms;

@@ -142,6 +142,9 @@ static const struct field route_fields[] = {
     FIELD("auth", read_auth, struct route, needs_key),
     FIELD("cost", read_amount, struct route, cost, .most = 1000000000000),
     FIELD("price", read_price, struct route, price),
+    FIELD("models", read_model_list, struct route, models),
+    FIELD("passthrough", read_flag, struct route, passthrough),
+    MODEL_TERMS,
     FIELD("enforce", read_flag, struct route, enforce),
     FIELD("limits", read_limits, struct route, owner.limits),
     FIELD("anonymous", read_anonymous, struct route, anonymous),
@@ -194,7 +197,8 @@ static bool read_route(struct reader *reader, json_t *value, const struct field 
     site->has_lenient_routes = site->has_lenient_routes || has_two_readings(&route->pattern);
     return read_member(reader, value, &(struct field){.name = "strip", .read = read_strip},
                        route) &&
-           read_schedule(reader, value, &route->owner) && link_upstream(reader, site, route);
+           read_schedule(reader, value, &route->owner) && link_upstream(reader, site, route) &&
+           finish_llm_route(reader, value, route);
 }
 
 bool read_routes(struct reader *reader, json_t *value, G_GNUC_UNUSED const struct field *field,

@@ -56,6 +56,10 @@ static bool read_custom_unit(struct reader *reader, json_t *value, const struct 
                                         "quota_adjustments",
                                         "cached_input_tokens",
                                         "cache_write_tokens",
+                                        "unpriced",
+                                        "truncated",
+                                        "oversized",
+                                        "blocked_model",
                                         "cache_hits",
                                         "saved_usd",
                                         NULL};
@@ -121,6 +125,7 @@ static const char *const dialect_names[] = {"draft-6",  "draft-7", "draft-8",
 
 #define SETTING(name, read, member, ...) \
     FIELD(name, read, struct site, settings.member, __VA_ARGS__)
+#define GLOBAL_TERM(name) FIELD(name, read_model_term, struct site, global)
 
 static const struct field site_fields[] = {
     SETTING("listen", read_texts, listen, .least = 1, .detail = &listener_item),
@@ -134,6 +139,8 @@ static const struct field site_fields[] = {
     SETTING("max_retry_after", read_duration, max_retry_after_ms, .least = SECOND_MS),
     SETTING("hold_wait", read_duration, hold_wait_ms, .most = HOUR_MS),
     SETTING("buffers", read_amount, buffer_bytes, .least = 1, .detail = &in_bytes),
+    SETTING("max_llm_body", read_amount, max_llm_body, .least = 1, .most = 1 << 30,
+            .detail = &in_bytes),
     SETTING("ratelimit_headers", read_choice, dialect, .detail = dialect_names),
     SETTING("units", read_texts, units, .detail = &custom_unit_item),
     SETTING("default_plan", read_reference, default_plan, .least = SCOPE_PLAN),
@@ -144,6 +151,10 @@ static const struct field site_fields[] = {
     SETTING("counters", read_nested, counters, .detail = counter_fields),
     SETTING("log", read_nested, log, .detail = log_fields_table),
     FIELD("limits", read_limits, struct site, global.limits),
+    GLOBAL_TERM("allow_models"),
+    GLOBAL_TERM("deny_models"),
+    GLOBAL_TERM("max_input"),
+    GLOBAL_TERM("unpriced"),
     FIELD("anonymous", read_anonymous, struct site, anonymous),
     SCHEDULE_FIELDS,
     {.name = "upstreams", .read = read_upstreams},
@@ -151,6 +162,7 @@ static const struct field site_fields[] = {
     ELSEWHERE("projects"),
     ELSEWHERE("plans"),
     ELSEWHERE("tenants"),
+    ELSEWHERE("models"),
     ELSEWHERE("tokens"),
     END_OF_FIELDS,
 };
@@ -164,6 +176,7 @@ static const struct settings defaults = {
     .max_retry_after_ms = DAY_MS,
     .hold_wait_ms = 30 * SECOND_MS,
     .buffer_bytes = INT64_C(1) << 30,
+    .max_llm_body = 32 << 20,
     .dialect = DIALECT_8,
     .timeouts = {.head_ms = 10 * SECOND_MS,
                  .body_ms = MINUTE_MS,

@@ -142,6 +142,10 @@ static const struct field upstream_fields[] = {
     FIELD("headers", read_headers, struct upstream, headers),
     FIELD("query", read_pairs, struct upstream, query),
     FIELD("price", read_price, struct upstream, price),
+    FIELD("api", read_api, struct upstream, api),
+    FIELD("key", read_text, struct upstream, key, .least = 1),
+    FIELD("provider", read_provider, struct upstream, provider),
+    MODEL_TERMS,
     FIELD("forward_key", read_flag, struct upstream, forward_key),
     FIELD("preserve_host", read_flag, struct upstream, preserve_host),
     FIELD("ca_file", read_path, struct upstream, ca_file),
@@ -168,7 +172,8 @@ static bool read_upstream(struct reader *reader, struct slice name, json_t *valu
         return false;
     if ((upstream->endpoint_count > 0) == (upstream->reply != NULL))
         return reader_fail(reader, "an upstream needs either a url or a fixed reply");
-    return true;
+    site->has_llm_upstreams |= upstream->api != API_NONE;
+    return finish_llm_upstream(reader, value, upstream);
 }
 
 bool read_upstreams(struct reader *reader, json_t *value, G_GNUC_UNUSED const struct field *field,

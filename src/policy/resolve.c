@@ -2,6 +2,7 @@
 
 #include <endian.h>
 
+#include "policy/models.h"
 #include "policy/routing.h"
 
 struct resolving {
@@ -10,10 +11,16 @@ struct resolving {
     size_t count;
 };
 
+bool limit_covers(const struct limit *limit, const struct facts *facts)
+{
+    return (limit->routes.count == 0 ||
+            (facts->route && texts_include(limit->routes, facts->route->owner.name))) &&
+           (limit->models.count == 0 || models_cover(limit->models, facts->model));
+}
+
 static bool covers(const struct limit *limit, const struct facts *facts)
 {
-    return !facts || limit->routes.count == 0 ||
-           (facts->route && texts_include(limit->routes, facts->route->owner.name));
+    return !facts || limit_covers(limit, facts);
 }
 
 static void add_owner(struct resolving *resolving, const struct owner *owner,
@@ -139,7 +146,7 @@ static struct id each_value(const struct policy *policy, const struct facts *fac
     case EACH_ROUTE:
         return facts->route ? facts->route->owner.id : (struct id){0};
     case EACH_MODEL:
-        return ID_OF(facts->model);
+        return ID_OF(model_name_undated(facts->model));
     default:
         return tenant;
     }

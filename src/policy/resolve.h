@@ -47,6 +47,9 @@ size_t resolve_owner(const struct policy *policy, const struct owner *owner,
 size_t resolve_account(const struct policy *policy, const struct facts *facts,
                        struct binding out[BINDINGS_MAX]);
 
+/* By its `routes` and `models`. */
+bool limit_covers(const struct limit *limit, const struct facts *facts);
+
 /* Names as much of a schedule as the rule's periods depend on. */
 struct id schedule_id(const struct schedule *schedule, const struct rule *rule);
 

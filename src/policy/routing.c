@@ -65,10 +65,11 @@ static bool path_matches(const struct pattern *pattern, enum reading reading, st
     return pattern->open_ended || rest.length == 0;
 }
 
-static const struct route *first_match(const struct site *site, const struct target *target,
-                                       enum reading reading, struct slice path)
+static const struct route *first_match(const struct site *site, size_t from,
+                                       const struct target *target, enum reading reading,
+                                       struct slice path)
 {
-    for (size_t index = 0; index < site->route_count; index++) {
+    for (size_t index = from; index < site->route_count; index++) {
         const struct route *route = &site->routes[index];
         if (path_matches(&route->pattern, reading, path) &&
             method_matches(route->pattern.methods, target->method) &&
@@ -103,8 +104,9 @@ static const struct route *reconcile(const struct route *strict, const struct ro
     return second == strict && !first->needs_key && asks_as_much(second, first) ? second : NULL;
 }
 
-enum status site_match(const struct site *site, struct arena *arena, struct target *target,
-                       const struct route **route, struct problem *problem)
+static enum status match_from(const struct site *site, size_t from, struct arena *arena,
+                              struct target *target, const struct route **route,
+                              struct problem *problem)
 {
     struct slice lenient_path = {0};
     if (!slice_starts_with(target->path, SLICE("/")))
@@ -112,10 +114,10 @@ enum status site_match(const struct site *site, struct arena *arena, struct targ
     if (path_normalise(arena, target->path, &target->path, problem) != OK ||
         path_lenient(arena, target->path, &lenient_path, problem) != OK)
         return problem->status;
-    const struct route *strict = first_match(site, target, READING_STRICT, target->path);
+    const struct route *strict = first_match(site, from, target, READING_STRICT, target->path);
     const struct route *lenient = strict;
     if (site->has_lenient_routes || lenient_path.data != target->path.data)
-        lenient = first_match(site, target, READING_LENIENT, lenient_path);
+        lenient = first_match(site, from, target, READING_LENIENT, lenient_path);
 
     if (strict && lenient && strict != lenient) {
         *route = reconcile(strict, lenient, differs_only_in_case(target->path, lenient_path));
@@ -126,4 +128,16 @@ enum status site_match(const struct site *site, struct arena *arena, struct targ
     /* A route without keys is open only under its own spelling. */
     *route = strict ? strict : lenient && lenient->needs_key ? lenient : NULL;
     return *route ? OK : problem_set(problem, ERROR_NOT_FOUND, "no route matches this request");
+}
+
+enum status site_match(const struct site *site, struct arena *arena, struct target *target,
+                       const struct route **route, struct problem *problem)
+{
+    return match_from(site, 0, arena, target, route, problem);
+}
+
+enum status site_match_next(const struct site *site, struct arena *arena, struct target *target,
+                            const struct route **route, struct problem *problem)
+{
+    return match_from(site, (size_t)(*route - site->routes) + 1, arena, target, route, problem);
 }

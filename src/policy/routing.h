@@ -14,5 +14,10 @@ struct target {
 MUST_USE enum status site_match(const struct site *site, struct arena *arena, struct target *target,
                                 const struct route **route, struct problem *problem);
 
+/* The same, among the routes that follow `*route`. */
+MUST_USE enum status site_match_next(const struct site *site, struct arena *arena,
+                                     struct target *target, const struct route **route,
+                                     struct problem *problem);
+
 /* An entry may be a lone star, or have one in place of the subdomain. */
 bool origin_allowed(struct texts allowed, struct slice origin);

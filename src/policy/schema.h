@@ -18,8 +18,30 @@ bool read_schedule(struct reader *reader, json_t *object, struct owner *owner);
 
 #define SCHEDULE_FIELDS ELSEWHERE("timezone"), ELSEWHERE("anchor")
 
-/* A project, plan, tenant or token, with one reference; NULL if it is refused. A tenant's `keys`
- * are left to the caller. The reader's arena is not used. */
+read_function read_model_list; /* struct texts */
+read_function read_model_map;  /* struct model_map, from a mapping or one name for all. */
+read_function read_model_term; /* struct owner */
+read_function read_unpriced;   /* bool */
+read_function read_api;        /* enum llm_api */
+read_function read_provider;   /* const struct provider * */
+
+/* For a table whose target starts with its owner. */
+/* clang-format off */
+#define MODEL_TERM(word) {.name = (word), .read = read_model_term}
+/* clang-format on */
+#define MODEL_TERMS                                                                 \
+    MODEL_TERM("allow_models"), MODEL_TERM("deny_models"), MODEL_TERM("max_input"), \
+        MODEL_TERM("unpriced")
+
+/* Only checks: a model is kept as its document. */
+bool read_model_spec(struct reader *reader, json_t *value);
+
+/* Once the rest of `object` has been read. */
+bool finish_llm_upstream(struct reader *reader, json_t *object, struct upstream *upstream);
+bool finish_llm_route(struct reader *reader, json_t *object, struct route *route);
+
+/* A project, plan, tenant, token or model, with one reference; NULL if it is refused. A tenant's
+ * `keys` are left to the caller. The reader's arena is not used. */
 struct owner *read_owner(struct reader *reader, enum scope scope, struct slice name, json_t *value);
 
 /* Likewise. It needs `secret` or `sha256`. */

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "engine/counters.h"
+#include "llm/api.h"
 #include "policy/owner.h"
 
 struct pair {
@@ -38,6 +39,9 @@ struct upstream {
     const struct reply *reply; /* In place of endpoints. */
     struct pairs headers;      /* Credentials, like `query`. */
     struct pairs query;
+    enum llm_api api;
+    struct slice key;                /* Also among the headers. */
+    const struct provider *provider; /* Whose prices apply; may be NULL. */
     int64_t price;
     bool forward_key;
     bool preserve_host;
@@ -77,12 +81,15 @@ struct route {
     struct owner owner;
     struct owner anonymous; /* Limits for calls that have no tenant. */
     struct pattern pattern;
-    struct texts hosts; /* Empty means all. */
+    struct texts hosts;  /* Empty means all. */
+    struct texts models; /* Likewise. */
     struct slice strip;
     struct slice upstream_name;
     const struct upstream *upstream;
     int64_t cost;
     int64_t price; /* Its own, or else its upstream's. */
+    bool has_own_price;
+    bool passthrough; /* For what cannot be metered at an LLM provider. */
     bool needs_key;
     bool enforce;
     struct route_tally *tally; /* The meter's, set before the site is published. */
@@ -103,6 +110,7 @@ struct settings {
     int64_t ipv6_prefix;
     int64_t max_retry_after_ms;
     int64_t hold_wait_ms;
+    int64_t max_llm_body;
     int64_t buffer_bytes;
     enum dialect dialect;
     struct texts units;
@@ -148,6 +156,7 @@ struct site {
     size_t route_count;
     GHashTable *routes_by_name;
     bool has_lenient_routes; /* Some route's path differs between the two readings. */
+    bool has_llm_upstreams;
     void (*on_free)(struct site *site);
     uint32_t references; /* Counted by whoever holds the policy's write lock. */
     struct arena arena;

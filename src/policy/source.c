@@ -14,6 +14,7 @@ struct source {
 struct source *source_create(struct policy *first, size_t worker_count)
 {
     struct source *source = g_new0(struct source, 1);
+    policy_overrides(first);
     source->current = first;
     pthread_mutex_init(&source->swap_lock, NULL);
     pthread_mutex_init(&source->write_lock, NULL);
@@ -91,6 +92,7 @@ void source_unlock(struct source *source)
 
 void source_publish(struct source *source, struct policy *draft)
 {
+    policy_overrides(draft);
     pthread_mutex_lock(&source->swap_lock);
     g_ptr_array_add(source->retired, atomic_exchange(&source->current, draft));
     pthread_mutex_unlock(&source->swap_lock);

@@ -1,5 +1,6 @@
 #include "proxy/fallback.h"
 
+#include "policy/models.h"
 #include "proxy/answer.h"
 
 /* With lists of at most FALLBACKS_MAX, this bounds the attempts of one call. */
@@ -55,6 +56,16 @@ static enum flow try_failover(struct passage *passage, const struct fallback *fa
     return FLOW_NEXT;
 }
 
+static enum flow try_downgrade(struct passage *passage, const struct fallback *fallback)
+{
+    struct slice model = model_map_find(fallback->downgrade, passage->detour->model);
+    if (!model.length)
+        return fallback_next(passage);
+    fallback_take(passage, fallback);
+    passage->call.facts.model = model;
+    return FLOW_NEXT;
+}
+
 static enum flow try_soften(struct passage *passage, const struct fallback *fallback)
 {
     fallback_take(passage, fallback);
@@ -65,6 +76,7 @@ static enum flow (*const handlers[FALLBACK_KIND_COUNT])(struct passage *,
                                                         const struct fallback *) = {
     [FALLBACK_REPLY] = try_reply,
     [FALLBACK_FAILOVER] = try_failover,
+    [FALLBACK_DOWNGRADE] = try_downgrade,
     [FALLBACK_SOFTEN] = try_soften,
 };
 

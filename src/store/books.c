@@ -34,7 +34,8 @@ const char books_schema[] =
     "  cache_write_tokens BIGINT, output_tokens BIGINT, usd BIGINT, upstream_ms BIGINT,"
     "  upstream_requests BIGINT, upstream_credits BIGINT, unbilled_requests BIGINT,"
     "  unbilled_credits BIGINT, unbilled_input_tokens BIGINT, unbilled_output_tokens BIGINT,"
-    "  unbilled_usd BIGINT, cache_hits BIGINT, saved_usd BIGINT, named BYTEA, latencies BYTEA,"
+    "  unbilled_usd BIGINT, unpriced BIGINT, truncated BIGINT, oversized BIGINT,"
+    "  blocked_model BIGINT, cache_hits BIGINT, saved_usd BIGINT, named BYTEA, latencies BYTEA,"
     "  PRIMARY KEY (level, slot_ms, tenant, bucket_ms, project, key_name, user_name, plan, route,"
     "               upstream, model, node)) CLUSTERED;"
 

@@ -4,18 +4,17 @@
 #include "store/sql.h"
 
 #define NAMES "bucket_ms, project, tenant, key_name, user_name, plan, route, upstream, model"
-#define SUMS                                                                                       \
-    "calls, first_sequence, requests, credits, refused, errors_4xx, errors_5xx, estimated,"        \
-    " unknown, bytes_in, bytes_out, input_tokens, cached_input_tokens, cache_write_tokens,"        \
-    " output_tokens, usd, upstream_ms, upstream_requests, upstream_credits, unbilled_requests,"    \
-    " unbilled_credits, unbilled_input_tokens, unbilled_output_tokens, unbilled_usd, cache_hits, " \
-    "saved_usd, named, "                                                                           \
-    "latencies"
+#define SUMS                                                                                    \
+    "calls, first_sequence, requests, credits, refused, errors_4xx, errors_5xx, estimated,"     \
+    " unknown, bytes_in, bytes_out, input_tokens, cached_input_tokens, cache_write_tokens,"     \
+    " output_tokens, usd, upstream_ms, upstream_requests, upstream_credits, unbilled_requests," \
+    " unbilled_credits, unbilled_input_tokens, unbilled_output_tokens, unbilled_usd, unpriced," \
+    " truncated, oversized, blocked_model, cache_hits, saved_usd, named, latencies"
 #define KEY "level, slot_ms, node, " NAMES
 #define KEY_VALUES "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12"
 #define SUM_VALUES                                                                          \
     "$13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, " \
-    "$30, $31, $32, $33, $34, $35, $36, $37, $38, $39, $40"
+    "$30, $31, $32, $33, $34, $35, $36, $37, $38, $39, $40, $41, $42, $43, $44"
 
 #define SELECT_ROWS "SELECT " NAMES ", " SUMS " FROM rollups WHERE "
 #define SELECT_USERS "SELECT " NAMES ", calls FROM rollups WHERE user_name <> '' AND calls > 0 AND "

@@ -144,7 +144,7 @@ TEST(parts_services_and_tools_are_each_priced_once)
 {
     given_models("{'m': {'input_per_million': 1, 'output_per_million': 1}}");
     struct usage usage = plain(1000, 0);
-    usage.service = (struct service){.fast = true, .us_only = true};
+    usage.service = (struct llm_service){.fast = true, .us_only = true};
     usage.tool_uses[TOOL_WEB_SEARCH] = 2;
     assert_cost(cost_of("claude-opus-4-6", usage), COST_EXACT, "0.053");
     assert_cost(cost_of("m", usage), COST_ESTIMATED, "0.0266");
