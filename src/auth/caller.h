@@ -10,8 +10,8 @@ struct slice bearer_of(struct slice value);
 /* The secret in this header, if it is one where a key may come; otherwise empty. */
 struct slice caller_secret_in(const struct header *header);
 
-/* Sets the tenant, key and user of `facts`, and `secret` to what identified them. Whether the key
- * may be used for this call is for facts_check. */
+/* Sets the tenant, key and user of `facts`, and `secret` to what identified them. A key that is
+ * already there is kept. Whether it may be used for this call is for facts_check. */
 MUST_USE enum status caller_identify(const struct policy *policy, const struct headers *headers,
                                      int64_t now_ms, struct facts *facts, struct slice *secret,
                                      struct problem *problem);

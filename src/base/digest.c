@@ -5,6 +5,7 @@
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/rand.h>
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 static void free_context(void *context)
@@ -54,7 +55,10 @@ struct digest digest_signed(struct slice key, struct slice head, struct slice bo
 
 bool digest_equal(const struct digest *left, const struct digest *right)
 {
-    return CRYPTO_memcmp(left->bytes, right->bytes, sizeof left->bytes) == 0;
+    /* OpenSSL compares 16 bytes at once, and any other length a byte at a time. */
+    enum { HALF = sizeof left->bytes / 2 };
+    return (CRYPTO_memcmp(left->bytes, right->bytes, HALF) |
+            CRYPTO_memcmp(left->bytes + HALF, right->bytes + HALF, HALF)) == 0;
 }
 
 bool digest_parse(struct slice text, struct digest *out)

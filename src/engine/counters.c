@@ -210,6 +210,7 @@ static uint64_t lock_and_find(struct counters *counters, struct claim *claims, s
     for (;;) {
         uint64_t locked = shards_of(claims, count);
         shards_lock(counters, locked);
+        shards_prefetch(counters, claims, count);
         size_t found = 0;
         while (found < count && find(counters, &claims[found], adds))
             found++;

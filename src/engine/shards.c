@@ -155,6 +155,15 @@ static uint32_t *chain_of(struct counters *counters, struct id id)
     return &shard->chains[id.low * counters->scatter >> (64 - shard->chain_bits)];
 }
 
+void shards_prefetch(struct counters *counters, const struct claim *claims, size_t count)
+{
+    for (const struct claim *claim = claims; claim < claims + count; claim++) {
+        uint32_t number = *chain_of(counters, claim->counter);
+        if (number)
+            __builtin_prefetch(numbered(shard_of(counters, claim->counter), number), 1);
+    }
+}
+
 struct counter *shards_find(struct counters *counters, struct id id)
 {
     for (uint32_t number = *chain_of(counters, id); number;) {

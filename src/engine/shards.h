@@ -47,6 +47,9 @@ static inline uint64_t shard_bit(struct id id)
 void shards_lock(struct counters *counters, uint64_t set);
 void shards_unlock(struct counters *counters, uint64_t set);
 
+/* Starts loading what shards_find will need for all of these claims, so that the waits overlap. */
+void shards_prefetch(struct counters *counters, const struct claim *claims, size_t count);
+
 struct counter *shards_find(struct counters *counters, struct id id);
 
 /* Adds a zeroed counter. NULL if its table is full, unless it `must` be kept. */

@@ -11,12 +11,6 @@
 
 enum { READ_SIZE = 128 * 1024, SMALL_READ_SIZE = READ_SIZE / BATCH_MAX, SPARE_BUFFER_LIMIT = 256 };
 
-/* Work put off until the stack has unwound. Removing its link cancels it. */
-struct chore {
-    struct link link;
-    void (*run)(struct chore *chore);
-};
-
 /* Transports that wait to read, or to write, together. */
 struct queue {
     struct link transports;
@@ -64,13 +58,6 @@ struct worker {
 static inline int64_t worker_now(const struct worker *worker)
 {
     return (int64_t)uv_now(&worker->loop);
-}
-
-/* Runs the chore once the current batch of events is handled, unless it is already waiting. */
-static inline void worker_defer(struct worker *worker, struct chore *chore)
-{
-    if (!link_is_listed(&chore->link))
-        list_append(&worker->chores, &chore->link);
 }
 
 /* Runs the chore when the worker stops. It must close the handles that its owner has open. */

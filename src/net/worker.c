@@ -138,6 +138,12 @@ void worker_post(struct worker *worker, struct task *task)
     pthread_mutex_unlock(&worker->lock);
 }
 
+void worker_defer(struct worker *worker, struct chore *chore)
+{
+    if (!link_is_listed(&chore->link))
+        list_append(&worker->chores, &chore->link);
+}
+
 void worker_reclaim(struct worker *worker, struct buffer *buffer)
 {
     if (!buffer->data)

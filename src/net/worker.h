@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "net/link.h"
+
 struct worker;
 
 /* `index` counts from zero, and lets other modules keep an array of state for each worker. */
@@ -23,6 +25,15 @@ struct task {
 
 /* From any thread. Tasks run in order, on a later turn of the loop. */
 void worker_post(struct worker *worker, struct task *task);
+
+/* Work put off until the stack has unwound. Removing its link cancels it. */
+struct chore {
+    struct link link;
+    void (*run)(struct chore *chore);
+};
+
+/* Runs the chore once the current batch of events is handled, unless it is already waiting. */
+void worker_defer(struct worker *worker, struct chore *chore);
 
 /* Embedded likewise. Zero it and set `fire`; the other members are the worker's. */
 struct timer {

@@ -15,18 +15,37 @@ struct map_part {
     struct slot slots[];
 };
 
+static size_t search(const struct map_part *part, size_t mask, struct id id)
+{
+    size_t place = id.low & mask;
+    while (part->slots[place].owner && !id_equal(part->slots[place].id, id))
+        place = (place + 1) & mask;
+    return place;
+}
+
 static size_t place_of(const struct map_part *part, struct id id)
 {
-    size_t place = id.low & part->mask;
-    while (part->slots[place].owner && !id_equal(part->slots[place].id, id))
-        place = (place + 1) & part->mask;
-    return place;
+    return search(part, part->mask, id);
+}
+
+static size_t mask_for(const struct map *map, struct id id)
+{
+    return ((size_t)1 << map->bits[id.high % MAP_PARTS]) - 1;
 }
 
 const struct owner *map_find(const struct map *map, struct id id)
 {
     const struct map_part *part = map->parts[id.high % MAP_PARTS];
-    return part ? part->slots[place_of(part, id)].owner : NULL;
+    return part ? part->slots[search(part, mask_for(map, id), id)].owner : NULL;
+}
+
+void map_prefetch(const struct map *map, struct id id)
+{
+    const struct map_part *part = map->parts[id.high % MAP_PARTS];
+    if (!part)
+        return;
+    __builtin_prefetch(&part->slots[id.low & mask_for(map, id)]);
+    __builtin_prefetch(&part->slots[(id.low + 2) & mask_for(map, id)]);
 }
 
 static void release_part(struct map_part *part)
@@ -53,6 +72,7 @@ static struct map_part *own_part(struct map *map, struct id id)
     struct map_part *part = g_malloc0(sizeof *part + capacity * sizeof part->slots[0]);
     part->references = 1;
     part->mask = capacity - 1;
+    map->bits[id.high % MAP_PARTS] = (uint8_t)__builtin_ctzll(capacity);
     for (size_t place = 0; old && place <= old->mask; place++) {
         if (!old->slots[place].owner)
             continue;

@@ -10,10 +10,14 @@ enum { MAP_PARTS = 1024 };
 /* Zeroed, it is empty. Ids with the same high half are in the same part. */
 struct map {
     struct map_part *parts[MAP_PARTS];
+    uint8_t bits[MAP_PARTS]; /* Of each part's capacity, so that finding a slot reads no part. */
     size_t count;
 };
 
 const struct owner *map_find(const struct map *map, struct id id);
+
+/* Starts loading the memory that map_find will need. */
+void map_prefetch(const struct map *map, struct id id);
 
 /* Retains the owner, and releases any that it replaces. */
 void map_put(struct map *map, struct id id, const struct owner *owner);

@@ -46,6 +46,9 @@ enum flow step_identify(struct passage *passage)
         return FLOW_NEXT;
     struct call *call = &passage->call;
     struct facts facts = call->facts;
+    facts.key = passage->lookahead.key;
+    if (facts.key)
+        passage->secret = passage->lookahead.secret;
     struct problem problem;
     int64_t now_ms = meter_now(passage->proxy->meter).time_ms;
     enum status status = caller_identify(call->policy, &passage->exchange->request.headers, now_ms,

@@ -84,6 +84,7 @@ static void end(struct passage *passage)
         log_call(passage);
     if (passage->orphan_link.data)
         g_queue_unlink(orphans_of(passage), &passage->orphan_link);
+    link_remove(&passage->next_stage.link);
     body_free(passage);
     meter_end(passage->proxy->meter, &passage->call);
     lease_drop(passage->lease);
@@ -98,6 +99,25 @@ void passage_follow(struct passage *passage, enum flow flow)
     }
     if (flow == FLOW_END)
         end(passage);
+}
+
+static void run_next_stage(struct chore *chore)
+{
+    struct passage *passage = CONTAINER_OF(chore, struct passage, next_stage);
+    if (lookahead_advance(&passage->lookahead, passage->call.policy))
+        worker_defer(passage->call.worker, chore);
+    else
+        passage_follow(passage, FLOW_NEXT);
+}
+
+enum flow step_look_ahead(struct passage *passage)
+{
+    passage->lookahead.secret = lookahead_secret(&passage->exchange->request.headers);
+    if (!lookahead_advance(&passage->lookahead, passage->call.policy))
+        return FLOW_NEXT;
+    passage->next_stage.run = run_next_stage;
+    worker_defer(passage->call.worker, &passage->next_stage);
+    return FLOW_WAIT;
 }
 
 static void run_job(struct job *job)

@@ -4,12 +4,14 @@
  * Threads:   its worker's. */
 #pragma once
 
+#include "auth/lookahead.h"
 #include "net/fetch.h"
 #include "policy/routing.h"
 #include "proxy/proxy.h"
 
 /* The pipeline. The steps from STEP_PRICE on make one attempt, and a fallback runs them again. */
 #define STEPS(X)                                   \
+    X(STEP_LOOK_AHEAD, "look ahead", step_look_ahead) \
     X(STEP_ROUTE, "route", step_route)             \
     X(STEP_PREFLIGHT, "preflight", step_preflight) \
     X(STEP_IDENTIFY, "identify", step_identify)    \
@@ -44,6 +46,8 @@ struct passage {
     struct exchange *exchange;
     struct lease *lease;
     enum step step; /* The next to run. */
+    struct chore next_stage;
+    struct lookahead lookahead;
     struct call call;
     struct target target;
     struct slice secret; /* The caller's key; empty if it sent none that is known. */

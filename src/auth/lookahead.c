@@ -1,0 +1,48 @@
+#include "auth/lookahead.h"
+
+#include "auth/caller.h"
+
+enum { CACHE_LINE = 64, LONGEST_WORTH_TRYING = 128 };
+
+struct slice lookahead_secret(const struct headers *headers)
+{
+    struct slice secret = {0};
+    for (size_t index = 0; index < headers->count && secret.length == 0; index++)
+        secret = caller_secret_in(&headers->items[index]);
+    return secret;
+}
+
+/* The name lies just after the owner. */
+static void prefetch_owner(const void *owner, size_t size)
+{
+    for (size_t offset = 0; owner && offset < size + CACHE_LINE; offset += CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)owner + offset)); /* NOLINT(*-int-to-ptr) */
+}
+
+bool lookahead_advance(struct lookahead *lookahead, const struct policy *policy)
+{
+    const struct map *tenants = &policy->owners[SCOPE_TENANT];
+    switch (lookahead->stage++) {
+    case 0:
+        if (lookahead->secret.length == 0 || lookahead->secret.length > LONGEST_WORTH_TRYING)
+            return false;
+        lookahead->digest = digest_of(lookahead->secret);
+        map_prefetch(&policy->secrets, id_from_digest(&lookahead->digest));
+        return true;
+    case 1:
+        lookahead->key =
+            (const struct key *)map_find(&policy->secrets, id_from_digest(&lookahead->digest));
+        prefetch_owner(lookahead->key, sizeof(struct key));
+        return lookahead->key != NULL;
+    case 2:
+        map_prefetch(tenants, lookahead->key->tenant);
+        if (!digest_equal(&lookahead->key->digest, &lookahead->digest))
+            lookahead->key = NULL;
+        return lookahead->key != NULL;
+    case 3:
+        prefetch_owner(map_find(tenants, lookahead->key->tenant), sizeof(struct tenant));
+        return true;
+    default:
+        return false;
+    }
+}
