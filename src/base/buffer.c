@@ -21,10 +21,28 @@ void buffer_grow(struct buffer *buffer, size_t room)
 
 static size_t count_digits(uint64_t value)
 {
-    size_t count = 1;
-    for (; value >= 10000; value /= 10000)
-        count += 4;
-    return count + (value >= 10) + (value >= 100) + (value >= 1000);
+    static const uint64_t powers[] = {0,
+                                      10,
+                                      100,
+                                      1000,
+                                      10000,
+                                      100000,
+                                      1000000,
+                                      10000000,
+                                      100000000,
+                                      1000000000,
+                                      10000000000,
+                                      100000000000,
+                                      1000000000000,
+                                      10000000000000,
+                                      100000000000000,
+                                      1000000000000000,
+                                      10000000000000000,
+                                      100000000000000000,
+                                      1000000000000000000,
+                                      10000000000000000000U};
+    size_t guess = (size_t)(64 - __builtin_clzll(value | 1)) * 1233 >> 12; /* Times log10(2). */
+    return guess + (value >= powers[guess]);
 }
 
 /* A dozen numbers go out with every answer, and snprintf would cost more than deciding the call. */
@@ -40,8 +58,11 @@ void buffer_append_integer(struct buffer *buffer, int64_t value)
     char *next = start + length;
     buffer->length += length;
     *start = '-';
-    for (; rest >= 100; rest /= 100)
-        memcpy(next -= 2, &pairs[rest % 100 * 2], 2);
+    while (rest >= 100) {
+        uint64_t higher = rest / 100;
+        memcpy(next -= 2, &pairs[(rest - higher * 100) * 2], 2);
+        rest = higher;
+    }
     if (rest >= 10)
         memcpy(next - 2, &pairs[rest * 2], 2);
     else

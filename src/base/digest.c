@@ -1,56 +1,29 @@
+/* Every call has its key hashed, and the EVP interface allocates for each digest. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+
 #include "base/digest.h"
 
 #include <endian.h>
 #include <glib.h>
 #include <openssl/crypto.h>
-#include <openssl/evp.h>
 #include <openssl/rand.h>
+#include <openssl/sha.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-static void free_context(void *context)
-{
-    EVP_MD_CTX_free(context);
-}
-
-/* A context kept for each thread is four times quicker than SHA256(), which looks the algorithm up
- * on every call. */
-static EVP_MD_CTX *begin(void)
-{
-    static GPrivate kept = G_PRIVATE_INIT(free_context);
-    EVP_MD_CTX *context = g_private_get(&kept);
-    const EVP_MD *algorithm = NULL;
-    if (!context) {
-        context = EVP_MD_CTX_new();
-        algorithm = EVP_sha256();
-        g_private_set(&kept, context);
-    }
-    REQUIRE(EVP_DigestInit_ex2(context, algorithm, NULL));
-    return context;
-}
-
-static struct digest end(EVP_MD_CTX *context)
+static struct digest finish(SHA256_CTX *context)
 {
     struct digest digest;
-    REQUIRE(EVP_DigestFinal_ex(context, digest.bytes, NULL));
+    SHA256_Final(digest.bytes, context);
     return digest;
 }
 
 struct digest digest_of(struct slice data)
 {
-    EVP_MD_CTX *context = begin();
-    REQUIRE(EVP_DigestUpdate(context, data.data, data.length));
-    return end(context);
-}
-
-struct digest digest_signed(struct slice key, struct slice head, struct slice body)
-{
-    g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, (const guchar *)key.data, key.length);
-    g_hmac_update(hmac, (const guchar *)head.data, (gssize)head.length);
-    g_hmac_update(hmac, (const guchar *)body.data, (gssize)body.length);
-    struct digest digest;
-    g_hmac_get_digest(hmac, digest.bytes, &(gsize){sizeof digest.bytes});
-    return digest;
+    SHA256_CTX context;
+    SHA256_Init(&context);
+    SHA256_Update(&context, data.data, data.length);
+    return finish(&context);
 }
 
 bool digest_equal(const struct digest *left, const struct digest *right)
@@ -92,13 +65,14 @@ struct id id_from_digest(const struct digest *digest)
 
 struct id id_of_parts(const struct slice *parts, size_t count)
 {
-    EVP_MD_CTX *context = begin();
+    SHA256_CTX context;
+    SHA256_Init(&context);
     for (size_t index = 0; index < count; index++) {
         uint32_t length = htole32((uint32_t)parts[index].length);
-        REQUIRE(EVP_DigestUpdate(context, &length, sizeof length));
-        REQUIRE(EVP_DigestUpdate(context, parts[index].data, parts[index].length));
+        SHA256_Update(&context, &length, sizeof length);
+        SHA256_Update(&context, parts[index].data, parts[index].length);
     }
-    struct digest digest = end(context);
+    struct digest digest = finish(&context);
     return id_from_digest(&digest);
 }
 

@@ -3,15 +3,16 @@
 #include <glib.h>
 #include <xxhash.h>
 
-static inline char lower(char letter)
-{
-    return letter >= 'A' && letter <= 'Z' ? (char)(letter + ('a' - 'A')) : letter;
-}
-
 bool slice_same_letters(struct slice left, struct slice right)
 {
-    for (size_t index = 0; index < left.length; index++) {
-        if (lower(left.data[index]) != lower(right.data[index]))
+    /* Headers mostly come in their usual spelling, so equal words are passed over whole. */
+    size_t index = 0;
+    while (index + sizeof(uint32_t) <= left.length &&
+           memcmp(left.data + index, right.data + index, sizeof(uint32_t)) == 0)
+        index += sizeof(uint32_t);
+    for (; index < left.length; index++) {
+        int difference = left.data[index] ^ right.data[index];
+        if (difference && (difference != 'a' - 'A' || !g_ascii_isalpha(left.data[index])))
             return false;
     }
     return true;

@@ -73,7 +73,7 @@ static void add_trio(const struct call *call, struct headers *headers, const str
                     arena_integer(arena, seconds_rounded_up(shown->claim->reset_ms - origin_ms)));
 }
 
-static void append_parameter(struct buffer *out, struct slice name, int64_t value)
+static inline void append_parameter(struct buffer *out, struct slice name, int64_t value)
 {
     buffer_append(out, name);
     buffer_append_integer(out, value);
@@ -98,6 +98,9 @@ static void append_reset(struct buffer *out, struct slice name, const struct cal
 
 static void begin_item(struct buffer *list, struct slice name)
 {
+    enum { USUAL_LENGTH = 120 };
+    if (list->length == 0)
+        buffer_reserve(list, USUAL_LENGTH);
     buffer_append(list, list->length ? SLICE(", \"") : SLICE("\""));
     buffer_append(list, name);
     buffer_append_byte(list, '"');

@@ -120,23 +120,23 @@ static const struct own_field {
     struct slice name;
     const char *(*note)(struct own_fields *own, struct slice value);
 } own_field_table[] = {
-    {SLICE_INIT("host"), note_host},
-    {SLICE_INIT("content-length"), note_length},
-    {SLICE_INIT("connection"), note_connection},
-    {SLICE_INIT("transfer-encoding"), note_codings},
-    {SLICE_INIT("keep-alive"), note_keep_alive},
-    {SLICE_INIT("upgrade"), note_upgrade},
-    {SLICE_INIT("expect"), note_expect},
-    {SLICE_INIT("te"), NULL},
-    {SLICE_INIT("proxy-connection"), NULL},
+    {SLICE_INIT("Host"), note_host},
+    {SLICE_INIT("Content-Length"), note_length},
+    {SLICE_INIT("Connection"), note_connection},
+    {SLICE_INIT("Transfer-Encoding"), note_codings},
+    {SLICE_INIT("Keep-Alive"), note_keep_alive},
+    {SLICE_INIT("Upgrade"), note_upgrade},
+    {SLICE_INIT("Expect"), note_expect},
+    {SLICE_INIT("TE"), NULL},
+    {SLICE_INIT("Proxy-Connection"), NULL},
 };
 
 static const struct own_field *find_own_field(struct slice name)
 {
+#pragma GCC unroll 16
     for (size_t index = 0; index < COUNT_OF(own_field_table); index++) {
         const struct own_field *field = &own_field_table[index];
-        if (field->name.length == name.length && field->name.data[0] == (name.data[0] | ' ') &&
-            slice_equal_folded(field->name, name))
+        if (slice_equal_folded(field->name, name))
             return field;
     }
     return NULL;

@@ -17,11 +17,25 @@ struct headers {
 };
 
 /* The value of the first header of that name, ignoring case. NULL if there is none. */
-const struct slice *headers_find(const struct headers *headers, struct slice name);
+static inline const struct slice *headers_find(const struct headers *headers, struct slice name)
+{
+    for (size_t index = 0; index < headers->count; index++) {
+        if (slice_equal_folded(headers->items[index].name, name))
+            return &headers->items[index].value;
+    }
+    return NULL;
+}
+
+void headers_grow(struct headers *headers, struct arena *arena);
 
 /* Borrows both slices, which must be valid header text. */
-void headers_add(struct headers *headers, struct arena *arena, struct slice name,
-                 struct slice value);
+static inline void headers_add(struct headers *headers, struct arena *arena, struct slice name,
+                               struct slice value)
+{
+    if (headers->count >= headers->capacity)
+        headers_grow(headers, arena);
+    headers->items[headers->count++] = (struct header){name, value};
+}
 
 /* Removes every header of that name. */
 void headers_remove(struct headers *headers, struct slice name);

@@ -50,7 +50,7 @@ enum flow step_identify(struct passage *passage)
     if (facts.key)
         passage->secret = passage->lookahead.secret;
     struct problem problem;
-    int64_t now_ms = meter_now(passage->proxy->meter).time_ms;
+    int64_t now_ms = clock_wall_ms();
     enum status status = caller_identify(call->policy, &passage->exchange->request.headers, now_ms,
                                          &facts, &passage->secret, &problem);
     /* An open route has no tenant. A key that is sent to it is only kept from the upstream. */

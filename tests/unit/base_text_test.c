@@ -81,12 +81,34 @@ TEST(addresses_lose_their_ports_and_keep_one_form)
     assert_false(address_parse(SLICE("unknown"), &address));
 }
 
+TEST(integers_are_written_as_printf_writes_them)
+{
+    for (uint64_t power = 1; power <= INT64_MAX; power *= 10) {
+        const int64_t values[] = {(int64_t)power - 1, (int64_t)power, -(int64_t)power, INT64_MIN};
+        for (size_t index = 0; index < COUNT_OF(values); index++) {
+            struct arena arena = {0};
+            assert_slice_equal(arena_integer(&arena, values[index]),
+                               arena_format(&arena, "%lld", (long long)values[index]).data);
+            arena_free(&arena);
+        }
+    }
+}
+
+TEST(only_letters_are_folded)
+{
+    assert_true(slice_equal_folded(SLICE("X-API-Key"), SLICE("X-APi-key")));
+    assert_false(slice_equal_folded(SLICE("X-API-[ey"), SLICE("X-API-{ey")));
+    assert_false(slice_equal_folded(SLICE("X-API-Key"), SLICE("X-API\rKey")));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(money_is_read_and_written_without_rounding),
         cmocka_unit_test(durations_need_a_unit_that_means_one_thing),
         cmocka_unit_test(a_time_without_an_offset_is_read_in_the_zone),
+        cmocka_unit_test(integers_are_written_as_printf_writes_them),
+        cmocka_unit_test(only_letters_are_folded),
         cmocka_unit_test(addresses_lose_their_ports_and_keep_one_form),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
