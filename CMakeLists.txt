@@ -27,6 +27,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libcares
   libcurl
   liburing
+  libnghttp2
   libuv
   libxxhash
   libzstd

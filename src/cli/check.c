@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "cli/ports.h"
 #include "policy/config.h"
 #include "proxy/proxy.h"
 
@@ -14,6 +15,10 @@ enum exit_code command_check(const struct command *command, int argc, char **arg
     if (config_read(invocation.config, UNSET_IS_ERROR, &policy, &problem) != OK)
         return command_fail(&problem);
     enum status status = proxy_adopt_site(policy->site, 1, &problem);
+    struct certificates *certificates = NULL;
+    if (status == OK)
+        status = certificates_load(&policy->site->settings, &certificates, &problem);
+    certificates_free(certificates);
     if (status == OK)
         printf("%s is valid. Upstreams: %zu, routes: %zu, plans: %zu, tenants: %zu, keys: %zu.\n",
                invocation.config, policy->site->upstream_count, policy->site->route_count,

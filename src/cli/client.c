@@ -9,10 +9,10 @@ enum { CONNECT_SECONDS = 10 };
 enum status client_find(struct client *client, const struct settings *settings,
                         struct problem *problem)
 {
-    g_autofree char *address = data_dir_control_address(settings->data_dir.data);
+    g_autofree char *address = data_dir_control_address(settings->data_dir.data, &client->pins);
     if (!address)
         return OK;
-    client->url = g_strconcat("http://", address, NULL);
+    client->url = g_strconcat(client->pins ? "https://" : "http://", address, NULL);
     if (settings->admin_token.length == 0)
         return data_dir_token(settings->data_dir.data, false, &client->token, problem);
     client->token = slice_duplicate(settings->admin_token);
@@ -22,6 +22,7 @@ enum status client_find(struct client *client, const struct settings *settings,
 void client_clear(struct client *client)
 {
     g_clear_pointer(&client->url, g_free);
+    g_clear_pointer(&client->pins, g_free);
     g_clear_pointer(&client->token, g_free);
 }
 
@@ -57,6 +58,12 @@ enum status client_get(const struct client *client, const char *path, json_t **o
     curl_easy_setopt(curl, CURLOPT_URL, url);
     /* The server is on this machine, and a proxy from the environment must not see the token. */
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    if (client->pins) {
+        /* The server's own word for its keys stands in for a name and an authority. */
+        curl_easy_setopt(curl, CURLOPT_PINNEDPUBLICKEY, client->pins);
+        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
+        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+    }
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, client->token);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);

@@ -6,7 +6,8 @@
 #include "policy/site.h"
 
 struct client {
-    char *url; /* NULL if nobody is serving. */
+    char *url;  /* NULL if nobody is serving. */
+    char *pins; /* The public keys that it may present; NULL without TLS. */
     char *token;
 };
 

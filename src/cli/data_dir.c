@@ -28,13 +28,16 @@ enum status data_dir_lock(const char *data_dir, int *lock, struct problem *probl
                        g_strerror(errno));
 }
 
-void data_dir_announce(int lock, const char *control_address)
+void data_dir_announce(int lock, const char *control_address, struct slice pins)
 {
+    g_autofree char *text = g_strdup_printf("%s %.*s\n", control_address, SLICE_PRINT(pins));
     /* On a full disk commands read the books themselves, as they do when nobody serves. */
-    dprintf(lock, "%s\n", control_address);
+    ssize_t length = pwrite(lock, text, strlen(text), 0);
+    if (length < 0 || ftruncate(lock, length) != 0)
+        log_message(LOG_DEBUG, "not_announced", "the lock file: %s", g_strerror(errno));
 }
 
-char *data_dir_control_address(const char *data_dir)
+char *data_dir_control_address(const char *data_dir, char **pins)
 {
     g_autofree char *path = g_build_filename(data_dir, "lock", NULL);
     int file = open(path, O_RDONLY | O_CLOEXEC);
@@ -46,7 +49,10 @@ char *data_dir_control_address(const char *data_dir)
     g_autofree char *text = NULL;
     if (!is_locked || !g_file_get_contents(path, &text, NULL, NULL) || !*g_strstrip(text))
         return NULL;
-    return g_steal_pointer(&text);
+    struct slice rest = slice_of(text);
+    char *address = slice_duplicate(slice_cut(&rest, ' '));
+    *pins = rest.length ? slice_duplicate(slice_cut(&rest, '\n')) : NULL;
+    return address;
 }
 
 static bool make_token(const char *path, GError **error)

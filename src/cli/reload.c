@@ -11,22 +11,12 @@
  * noticed like any other. */
 #define ROSTER_NOTE "declared_quotas"
 
-static bool same_texts(struct texts left, struct texts right)
-{
-    bool same = left.count == right.count;
-    for (size_t index = 0; same && index < left.count; index++)
-        same = slice_equal(left.items[index], right.items[index]);
-    return same;
-}
-
 static enum status check_unmoved(const struct server *server, const struct settings *running,
                                  const struct settings *next, struct problem *problem)
 {
-    const char *moved = !same_texts(running->listen, next->listen)        ? "listen"
-                        : !slice_equal(running->control, next->control)   ? "control"
-                        : !slice_equal(running->data_dir, next->data_dir) ? "data_dir"
-                        : running->workers != next->workers               ? "workers"
-                                                                          : NULL;
+    const char *moved = !slice_equal(running->data_dir, next->data_dir) ? "data_dir"
+                        : running->workers != next->workers             ? "workers"
+                                                            : ports_moved(running, next);
     return moved ? problem_set(problem, ERROR_CONFLICT, "%s: %s can change only with a restart",
                                server->config, moved)
                  : OK;
@@ -92,6 +82,15 @@ static void adopt_settings(struct server *server, const struct settings *setting
                                                          timeouts->send_ms, timeouts->idle_ms});
 }
 
+static void adopt_certificates(struct server *server, struct certificates *certificates)
+{
+    certificates_free(server->certificates);
+    server->certificates = certificates;
+    certificates_install(certificates, server->listeners);
+    if (server->workers->len)
+        server_publish(server);
+}
+
 static enum status apply_locked(struct server *server, const struct policy *running,
                                 const struct policy *file, struct problem *problem)
 {
@@ -99,12 +98,17 @@ static enum status apply_locked(struct server *server, const struct policy *runn
     if (running->site && check_unmoved(server, &running->site->settings, settings, problem) != OK)
         return problem->status;
     struct policy *draft = NULL;
+    struct certificates *certificates = NULL;
     meter_adopt_site(server->meter, file->site);
-    if (load_token(file->site, problem) != OK ||
+    if (certificates_load(settings, &certificates, problem) != OK ||
+        load_token(file->site, problem) != OK ||
         proxy_adopt_site(file->site, server->worker_count, problem) != OK ||
         config_merge(running, file, &draft, problem) != OK ||
-        apply_draft(server, draft, problem) != OK)
+        apply_draft(server, draft, problem) != OK) {
+        certificates_free(certificates);
         return problem_set(problem, problem->status, "%s: %s", server->config, problem->message);
+    }
+    adopt_certificates(server, certificates);
     adopt_settings(server, settings);
     return OK;
 }

@@ -31,6 +31,8 @@ static void serve_until_stopped(struct server *server, const sigset_t *signals)
     for (int signal = 0; !means_stop(signal); signal = next_signal(signals, TIDY_EVERY_MS)) {
         if (signal == SIGHUP)
             reload(server);
+        if (certificates_refresh(server->certificates, server->listeners))
+            server_publish(server);
         meter_tidy(server->meter);
         source_collect(server->source);
     }

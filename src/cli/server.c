@@ -8,24 +8,18 @@
 #include "meter/change.h"
 #include "policy/config.h"
 
-static enum status open_listener(struct server *server, const char *field, struct slice address,
-                                 struct problem *problem)
-{
-    struct listener *listener = NULL;
-    if (listener_open(address.data, &listener, problem) != OK)
-        return problem_at(problem, problem->status, field, "%s", problem->message);
-    g_ptr_array_add(server->listeners, listener);
-    return OK;
-}
-
 static enum status open_listeners(struct server *server, const struct settings *settings,
                                   struct problem *problem)
 {
-    for (size_t index = 0; index < settings->listen.count; index++) {
-        if (open_listener(server, "listen", settings->listen.items[index], problem) != OK)
-            return problem->status;
+    g_autoptr(GArray) ports = ports_list(settings);
+    for (guint index = 0; index < ports->len; index++) {
+        const struct port *port = &g_array_index(ports, struct port, index);
+        struct listener *listener = NULL;
+        if (listener_open(port->setting->address.data, &listener, problem) != OK)
+            return problem_at(problem, problem->status, port->field, "%s", problem->message);
+        g_ptr_array_add(server->listeners, listener);
     }
-    return open_listener(server, "control", settings->control, problem);
+    return OK;
 }
 
 static enum status apply_change(void *server, const struct change *change, struct problem *problem)
@@ -50,17 +44,11 @@ static enum status open_books(struct server *server, const struct settings *sett
                       problem);
 }
 
-static void announce(const struct server *server)
+void server_publish(const struct server *server)
 {
-    struct listener **listeners = (struct listener **)server->listeners->pdata;
-    const char *control = listener_address(listeners[server->listeners->len - 1]);
-    json_t *all = json_array();
-    for (guint index = 0; index + 1 < server->listeners->len; index++)
-        json_array_append_new(all, json_string(listener_address(listeners[index])));
-    data_dir_announce(server->lock, control);
-    log_always("ready", json_pack("{s:s,s:s,s:o,s:I,s:s}", "listen", listener_address(listeners[0]),
-                                  "control", control, "listeners", all, "workers",
-                                  (json_int_t)server->worker_count, "version", STINT_VERSION));
+    data_dir_announce(server->lock,
+                      listener_address(server->listeners->pdata[server->listeners->len - 1]),
+                      certificates_control_pins(server->certificates));
 }
 
 /* Every kind of message is added here. */
@@ -69,8 +57,37 @@ static void start_outbox(struct server *server)
     outbox_start(server->outbox);
 }
 
-static void begin_serving(struct server *server)
+static void announce(const struct server *server, const GArray *ports)
 {
+    json_t *all = json_array();
+    json_t *fields = json_pack("{s:o,s:I,s:s}", "listeners", all, "workers",
+                               (json_int_t)server->worker_count, "version", STINT_VERSION);
+    for (guint index = 0; index < ports->len; index++) {
+        const struct port *port = &g_array_index(ports, struct port, index);
+        const char *address = listener_address(server->listeners->pdata[index]);
+        if (port->kind == PORT_PROXY)
+            json_array_append_new(all, json_string(address));
+        if (!json_object_get(fields, port->field))
+            json_object_set_new(fields, port->field, json_string(address));
+    }
+    server_publish(server);
+    log_always("ready", fields);
+}
+
+static struct service service_of(struct server *server, enum port_kind kind)
+{
+    switch (kind) {
+    case PORT_PROXY:
+        return proxy_service(&server->proxy);
+    case PORT_CONTROL:
+        break;
+    }
+    return control_service(&server->control);
+}
+
+static void begin_serving(struct server *server, const struct settings *settings)
+{
+    g_autoptr(GArray) ports = ports_list(settings);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
@@ -80,15 +97,14 @@ static void begin_serving(struct server *server)
     server->control.store = server->store;
     server->control.outbox = server->outbox;
     server->control.proxy_listeners = (struct listener **)server->listeners->pdata;
-    server->control.proxy_listener_count = server->listeners->len - 1;
+    server->control.proxy_listener_count = settings->listen.count;
     for (size_t index = 0; index < server->worker_count; index++)
         g_ptr_array_add(server->workers, worker_start(index));
     for (guint index = 0; index < server->listeners->len; index++)
         listener_serve(server->listeners->pdata[index], (struct worker **)server->workers->pdata,
                        server->worker_count,
-                       index + 1 < server->listeners->len ? proxy_service(&server->proxy)
-                                                          : control_service(&server->control));
-    announce(server);
+                       service_of(server, g_array_index(ports, struct port, index).kind));
+    announce(server, ports);
 }
 
 enum status server_start(struct server *server, const char *config, struct problem *problem)
@@ -115,7 +131,8 @@ enum status server_start(struct server *server, const char *config, struct probl
     if (server_apply(server, file, problem) != OK)
         return problem->status;
     start_outbox(server);
-    begin_serving(server);
+    begin_serving(server, &source_lock(server->source)->site->settings);
+    source_unlock(server->source);
     return OK;
 }
 
@@ -165,6 +182,7 @@ void server_stop(struct server *server)
     g_clear_pointer(&server->outbox, outbox_free);
     g_clear_pointer(&server->source, source_free);
     g_ptr_array_unref(server->listeners);
+    g_clear_pointer(&server->certificates, certificates_free);
     g_clear_pointer(&server->meter, meter_free);
     g_clear_pointer(&server->ledger, ledger_close);
     g_clear_pointer(&server->store, store_close);

@@ -2,6 +2,7 @@
  * Threads: the main thread's. */
 #pragma once
 
+#include "cli/ports.h"
 #include "control/control.h"
 #include "proxy/proxy.h"
 
@@ -18,7 +19,8 @@ struct server {
     struct control control;
     size_t worker_count;
     GPtrArray *workers;
-    GPtrArray *listeners; /* The proxy's, and last the control port's. */
+    GPtrArray *listeners; /* In the order of ports_list. */
+    struct certificates *certificates;
     int64_t drain_ms;
 };
 
@@ -32,6 +34,9 @@ MUST_USE enum status server_reload(struct server *server, struct problem *proble
 /* Puts a file that has been read in force, and frees it. */
 MUST_USE enum status server_apply(struct server *server, struct policy *file,
                                   struct problem *problem);
+
+/* Tells commands how to reach the control port: at the start, and when its keys change. */
+void server_publish(const struct server *server);
 
 /* Stops taking new calls. */
 void server_drain(struct server *server);

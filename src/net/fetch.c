@@ -1,8 +1,28 @@
 #include "net/http1_client.h"
+#include "net/http2_client.h"
+
+static bool is_idempotent(struct slice method)
+{
+    static const struct slice methods[] = {
+        SLICE_INIT("GET"),    SLICE_INIT("HEAD"),    SLICE_INIT("PUT"),
+        SLICE_INIT("DELETE"), SLICE_INIT("OPTIONS"), SLICE_INIT("TRACE"),
+    };
+    for (size_t index = 0; index < COUNT_OF(methods); index++) {
+        if (slice_equal(method, methods[index]))
+            return true;
+    }
+    return false;
+}
+
+bool fetch_may_repeat(const struct fetch_request *request)
+{
+    return request->may_resend && is_idempotent(request->head->method);
+}
 
 struct fetch *fetch_start(struct worker *worker, const struct fetch_request *request)
 {
-    return http1_fetch_start(worker, request);
+    return request->origin->settings.http2 ? http2_fetch_start(worker, request)
+                                           : http1_fetch_start(worker, request);
 }
 
 bool fetch_write(struct fetch *fetch, struct piece piece)

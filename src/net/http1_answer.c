@@ -122,18 +122,10 @@ const struct exchange_operations http1_exchange_operations = {
 
 void caller_write_fault(struct caller *caller, struct http1_fault fault)
 {
-    struct buffer body = {0};
-    status_open_json(&body, fault.status, fault.cause);
-    buffer_append_byte(&body, '}');
-    struct header type = {SLICE("Content-Type"), SLICE("application/problem+json")};
-    struct response_head head = {
-        .status = status_info[fault.status].http,
-        .headers = {.items = &type, .count = 1},
-        .body_length = (int64_t)body.length,
-    };
+    struct arena scratch = {0};
+    struct response_head head;
+    struct piece piece = {.data = http1_fault_answer(fault, &scratch, &head), .last = true};
     write_head(caller, &head);
-    http1_write_piece(&caller->round.writer,
-                      (struct piece){.data = buffer_slice(&body), .last = true}, &caller->transport,
-                      NULL);
-    buffer_free(&body);
+    http1_write_piece(&caller->round.writer, piece, &caller->transport, NULL);
+    arena_free(&scratch);
 }

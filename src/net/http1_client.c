@@ -200,12 +200,8 @@ int client_connect(struct http1_fetch *fetch, struct address address)
 {
     static const struct transport_events events = {take_turn, free_client};
     const struct origin *origin = fetch->route.pool->origin;
-    struct target *target = fetch->route.target;
-    const struct origin_endpoint *endpoint = target->endpoint;
-    SSL *tls = endpoint->secure ? tls_client(origin->trust, endpoint->host, &target->tls) : NULL;
     struct client *client = g_new0(struct client, 1);
-    int error =
-        transport_connect(&client->transport, fetch->worker, address, endpoint->port, tls, &events);
+    int error = route_connect(&fetch->route, address, &client->transport, &events);
     if (error) {
         g_free(client);
         return error;

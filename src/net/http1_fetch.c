@@ -1,27 +1,9 @@
-#include <errno.h>
-
 #include "base/amount.h"
 #include "net/http1_client.h"
-
-/* A larger body is not kept, and so never sent again. */
-enum { RESEND_BODY_LIMIT = 64 * 1024, CAUSE_SIZE = 384 };
 
 static struct http1_fetch *http1_of(const struct fetch *fetch)
 {
     return CONTAINER_OF(fetch, struct http1_fetch, fetch);
-}
-
-static bool is_idempotent(struct slice method)
-{
-    static const struct slice methods[] = {
-        SLICE_INIT("GET"),    SLICE_INIT("HEAD"),    SLICE_INIT("PUT"),
-        SLICE_INIT("DELETE"), SLICE_INIT("OPTIONS"), SLICE_INIT("TRACE"),
-    };
-    for (size_t index = 0; index < COUNT_OF(methods); index++) {
-        if (slice_equal(method, methods[index]))
-            return true;
-    }
-    return false;
 }
 
 static bool was_sent(const struct fetch *base)
@@ -61,9 +43,8 @@ static void finish(struct http1_fetch *fetch)
 
 void http1_fetch_fail(struct http1_fetch *fetch, enum fetch_failure failure, const char *cause)
 {
-    char text[CAUSE_SIZE];
-    g_snprintf(text, sizeof text, "%.*s: %s",
-               SLICE_PRINT(buffer_slice(&fetch->route.target->authority)), cause);
+    char text[ROUTE_CAUSE_SIZE];
+    route_explain(&fetch->route, cause, text);
     bool answered = is_answered(fetch);
     finish(fetch);
     if (!answered)
@@ -85,47 +66,28 @@ void http1_fetch_send(struct http1_fetch *fetch)
     http1_write_request(out, head, buffer_slice(&fetch->route.target->authority));
     fetch->head_length = out->length;
     transport_write(&client->transport, buffer_slice(&fetch->held));
-    fetch->holds_copy = client->reused && fetch->request.may_resend && is_idempotent(head->method);
+    fetch->holds_copy = client->reused && fetch_may_repeat(&fetch->request);
     if (!fetch->holds_copy)
         http1_fetch_drop_copy(fetch);
     transport_wake(&client->transport);
 }
 
-static bool use_peer(struct http1_fetch *fetch, struct peer *peer)
+static int use_peer(struct route *route, struct peer *peer)
 {
+    struct http1_fetch *fetch = CONTAINER_OF(route, struct http1_fetch, route);
     struct idler *idler = fetch->needs_fresh_connection ? NULL : peer_take_idler(peer);
-    if (idler) {
-        fetch->client = CONTAINER_OF(idler, struct client, idler);
-        fetch->client->fetch = fetch;
-        http1_fetch_send(fetch);
-        return true;
-    }
-    int error = client_connect(fetch, peer->address);
-    if (!error)
-        return true;
-    route_rule_out(&fetch->route, peer->address, strerrordesc_np(error));
-    if (error != EMFILE && error != ENFILE)
-        target_note_failure(fetch->route.target, peer->address);
-    return false;
-}
-
-/* False if there is nowhere left to try. */
-static bool find_connection(struct http1_fetch *fetch)
-{
-    for (;;) {
-        struct peer *peer = NULL;
-        enum route_step step = route_next(&fetch->route, &peer);
-        if (step != ROUTE_PEER)
-            return step == ROUTE_WAIT;
-        if (use_peer(fetch, peer))
-            return true;
-    }
+    if (!idler)
+        return client_connect(fetch, peer->address);
+    fetch->client = CONTAINER_OF(idler, struct client, idler);
+    fetch->client->fetch = fetch;
+    http1_fetch_send(fetch);
+    return 0;
 }
 
 static void proceed(struct chore *chore)
 {
     struct http1_fetch *fetch = CONTAINER_OF(chore, struct http1_fetch, route.proceed);
-    if (!find_connection(fetch))
+    if (!route_find(&fetch->route, use_peer))
         http1_fetch_fail(fetch, FETCH_BROKEN, fetch->route.cause);
 }
 
@@ -247,7 +209,7 @@ struct fetch *http1_fetch_start(struct worker *worker, const struct fetch_reques
         .awaits_continue = request->head->expects_continue,
     };
     route_enter(&fetch->route, request->origin, worker, request->arena);
-    if (!find_connection(fetch))
+    if (!route_find(&fetch->route, use_peer))
         worker_defer(worker, &fetch->route.proceed); /* To report it from the loop. */
     return &fetch->fetch;
 }

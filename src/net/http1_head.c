@@ -4,6 +4,11 @@
 
 enum { FIELD_LIMIT = 200, CONNECTION_OPTION_LIMIT = 32, LONGEST_IDLE_SECONDS = 86400 };
 
+const struct http1_fault http1_head_too_large = {ERROR_HEAD_TOO_LARGE,
+                                                 "The head is larger than 64 KiB"};
+const struct http1_fault http1_trailers_too_large = {ERROR_HEAD_TOO_LARGE,
+                                                     "The trailers are larger than 16 KiB"};
+
 /* The fields that net takes out of a head. */
 struct own_fields {
     struct slice host;
@@ -362,4 +367,16 @@ bool http1_parse_response(struct slice text, const struct request_head *request,
     }
     frame_response(request, &own, head, terms);
     return true;
+}
+
+struct slice http1_fault_answer(struct http1_fault fault, struct arena *arena,
+                                struct response_head *head)
+{
+    struct buffer body = {.arena = arena};
+    status_open_json(&body, fault.status, fault.cause);
+    buffer_append_byte(&body, '}');
+    *head = (struct response_head){.status = status_info[fault.status].http,
+                                   .body_length = (int64_t)body.length};
+    headers_add(&head->headers, arena, SLICE("Content-Type"), SLICE("application/problem+json"));
+    return buffer_slice(&body);
 }

@@ -12,6 +12,13 @@ struct http1_fault {
     const char *cause; /* Static text. */
 };
 
+enum { HEAD_SIZE_LIMIT = 64 * 1024, TRAILER_SIZE_LIMIT = 16 * 1024 };
+extern const struct http1_fault http1_head_too_large, http1_trailers_too_large;
+
+/* Net's own answer to a request that it refuses. Returns the body. */
+struct slice http1_fault_answer(struct http1_fault fault, struct arena *arena,
+                                struct response_head *head);
+
 /* What a head says of its connection. */
 struct http1_terms {
     enum http1_framing framing;

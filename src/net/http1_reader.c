@@ -5,15 +5,14 @@
 /* A part of a message that is read whole. */
 struct section {
     size_t limit;
-    struct http1_fault too_large;
+    const struct http1_fault *too_large;
 };
 
-static const struct section head_section = {
-    (size_t)64 * 1024, {ERROR_HEAD_TOO_LARGE, "The head is larger than 64 KiB"}};
-static const struct section size_section = {
-    (size_t)4 * 1024, {ERROR_INVALID, "A chunk's size and extensions are larger than 4 KiB"}};
-static const struct section trailer_section = {
-    (size_t)16 * 1024, {ERROR_HEAD_TOO_LARGE, "The trailers are larger than 16 KiB"}};
+static const struct http1_fault size_too_large = {
+    ERROR_INVALID, "A chunk's size and extensions are larger than 4 KiB"};
+static const struct section head_section = {HEAD_SIZE_LIMIT, &http1_head_too_large};
+static const struct section size_section = {(size_t)4 * 1024, &size_too_large};
+static const struct section trailer_section = {TRAILER_SIZE_LIMIT, &http1_trailers_too_large};
 
 static int end_section(G_GNUC_UNUSED llhttp_t *parser)
 {
@@ -60,7 +59,7 @@ static enum http1_result scan(struct http1_reader *reader, const struct section 
     reader->scanned += fresh.length;
     if (reader->scanned < section->limit)
         return HTTP1_NEEDS_INPUT;
-    reader->fault = section->too_large;
+    reader->fault = *section->too_large;
     return HTTP1_FAULTY;
 }
 

@@ -3,7 +3,7 @@
  * and pipelined requests are a loop rather than a recursion. */
 #include "net/http1_server.h"
 
-#include "base/amount.h"
+#include "net/http2_server.h"
 
 static void report_gone(struct caller *caller)
 {
@@ -52,9 +52,12 @@ static bool step_closing(struct caller *caller, struct slice *input)
         round->abortive = false;
         transport_set_abortive(transport, false);
     }
-    if (round->must_close && !round->abortive && !transport->ended)
+    bool lingers = round->must_close && !round->abortive && !transport->ended;
+    if (lingers || (transport->tls && !round->abortive)) {
         transport_end_output(transport);
-    else
+        transport_flush(transport);
+    }
+    if (!lingers)
         close_now(caller);
     return false;
 }
@@ -78,21 +81,25 @@ static bool begin_exchange(struct caller *caller, struct slice text)
     else
         http1_reader_expect(&caller->reader, round->terms.framing, request->body_length);
 
-    memcpy(slot->peer_text, caller->peer_text, sizeof slot->peer_text);
-    exchange->peer = caller->peer;
-    exchange->peer_text = (struct slice){slot->peer_text, caller->peer_text_length};
-    exchange->secure = caller->transport.tls != NULL;
-    slot->operations = &http1_exchange_operations;
-    slot->carrier = caller;
     caller->slot = slot;
     caller->has_served = true;
     caller->wait = WAIT_NONE;
-    caller->shard->service.on_request(caller->shard->service.context, exchange);
+    shard_present(slot, &caller->address, &http1_exchange_operations, caller);
     return true;
+}
+
+static bool switch_to_http2(struct caller *caller, struct slice input)
+{
+    deadline_cancel(&caller->deadline);
+    link_remove(&caller->member.link);
+    http2_serve(caller->shard, &caller->transport, input, &caller->address);
+    return false;
 }
 
 static bool step_head(struct caller *caller, struct slice *input)
 {
+    if (!caller->has_served && slice_starts_with(*input, HTTP2_PREFACE_START))
+        return switch_to_http2(caller, *input);
     if (!transport_has_room(&caller->transport))
         return false;
     struct slice text;
@@ -164,9 +171,26 @@ static bool step_aftermath(struct caller *caller, struct slice *input)
     return progressed;
 }
 
+/* The caller cannot read TLS, so this goes past it, straight to the socket. */
+static void ask_for_tls(const struct caller *caller)
+{
+    struct arena scratch = {0};
+    struct buffer out = {.arena = &scratch};
+    struct response_head head;
+    struct http1_fault fault = {ERROR_INVALID, "This port speaks TLS: use https://"};
+    struct slice body = http1_fault_answer(fault, &scratch, &head);
+    http1_write_response(&out, &head, &(struct http1_terms){.framing = HTTP1_COUNTED},
+                         (struct slice){0});
+    buffer_append(&out, body);
+    send(caller->transport.descriptor, out.data, out.length, MSG_NOSIGNAL);
+    arena_free(&scratch);
+}
+
 static bool step(struct caller *caller, struct slice *input)
 {
     if (caller->transport.failure) {
+        if (caller->transport.failure == tls_plain_http)
+            ask_for_tls(caller);
         close_now(caller);
         return false;
     }
@@ -219,13 +243,6 @@ static int64_t read_deadline(const struct caller *caller)
     return NEVER_MS;
 }
 
-static int64_t send_deadline(const struct caller *caller)
-{
-    return caller->transport.blocked
-               ? amount_add(caller->transport.sent_ms, caller->shard->timeouts->send_ms)
-               : NEVER_MS;
-}
-
 static void keep_time(struct caller *caller, bool has_input)
 {
     enum caller_wait wait = current_wait(caller, has_input);
@@ -236,7 +253,7 @@ static void keep_time(struct caller *caller, bool has_input)
         caller->wait_since_ms = worker_now(caller->shard->worker);
     }
     int64_t read_ms = read_deadline(caller);
-    int64_t send_ms = send_deadline(caller);
+    int64_t send_ms = shard_send_deadline(caller->shard, &caller->transport);
     deadline_set(caller->shard->worker, &caller->deadline, MIN(read_ms, send_ms));
 }
 
@@ -253,7 +270,7 @@ static void time_out(struct deadline *deadline)
 {
     struct caller *caller = CONTAINER_OF(deadline, struct caller, deadline);
     int64_t now_ms = worker_now(caller->shard->worker);
-    bool stalled = send_deadline(caller) <= now_ms;
+    bool stalled = shard_send_deadline(caller->shard, &caller->transport) <= now_ms;
     if (!stalled && read_deadline(caller) > now_ms) { /* It has moved since its last turn. */
         transport_wake(&caller->transport);
         return;
@@ -288,24 +305,24 @@ static void cut(struct shard_member *member)
     close_now(caller);
 }
 
-void http1_serve(struct shard *shard, int descriptor, struct address peer)
+void http1_serve(struct shard *shard, int descriptor, SSL *tls, struct address peer)
 {
     static const struct transport_events events = {take_turn, free_caller};
     struct caller *caller = g_new0(struct caller, 1);
     caller->shard = shard;
-    caller->peer = peer;
+    caller->address = (struct caller_address){.peer = peer, .secure = tls != NULL};
     caller->deadline.expire = time_out;
     caller->member = (struct shard_member){.drain = drain, .cut = cut};
     list_append(&shard->members, &caller->member.link);
 
     struct buffer text = {0};
     address_append(worker_lend(shard->worker, &text), peer);
-    caller->peer_text_length =
-        g_strlcpy(caller->peer_text, buffer_text(&text), sizeof caller->peer_text);
+    caller->address.text_length =
+        g_strlcpy(caller->address.text, buffer_text(&text), sizeof caller->address.text);
     worker_reclaim(shard->worker, &text);
 
     http1_reader_start(&caller->reader, HTTP_REQUEST);
-    transport_adopt(&caller->transport, shard->worker, descriptor, NULL, &events);
+    transport_adopt(&caller->transport, shard->worker, descriptor, tls, &events);
     keep_time(caller, false);
     if (shard->draining)
         drain(&caller->member);

@@ -6,8 +6,8 @@
 #include "net/http1_writer.h"
 #include "net/shard.h"
 
-/* Takes the socket, which the shard has already counted. */
-void http1_serve(struct shard *shard, int descriptor, struct address peer);
+/* Takes the socket, which the shard has already counted, and `tls`, which may be NULL. */
+void http1_serve(struct shard *shard, int descriptor, SSL *tls, struct address peer);
 
 /* An unwanted body up to this size is read and dropped to keep the connection. */
 enum { HTTP1_DISCARD_LIMIT = 256 * 1024 };
@@ -41,9 +41,7 @@ struct caller {
     int64_t wait_since_ms;
     struct deadline deadline;
     struct shard_member member;
-    struct address peer;
-    size_t peer_text_length;
-    char peer_text[ADDRESS_TEXT_SIZE];
+    struct caller_address address;
     struct http1_reader reader;
     struct transport transport;
 };

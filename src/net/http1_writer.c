@@ -50,22 +50,10 @@ static const char *const reasons[] = {
     [504] = "Gateway Timeout",
 };
 
-static void write_field(struct buffer *out, struct slice name, struct slice value)
-{
-    size_t length = name.length + value.length + 4;
-    char *next = mempcpy(buffer_reserve(out, length), name.data, name.length);
-    next = mempcpy(next, ": ", 2);
-    if (value.length)
-        next = mempcpy(next, value.data, value.length);
-    next[0] = '\r';
-    next[1] = '\n';
-    out->length += length;
-}
-
 static void write_fields(struct buffer *out, const struct headers *headers)
 {
     for (size_t index = 0; index < headers->count; index++)
-        write_field(out, headers->items[index].name, headers->items[index].value);
+        http1_write_field(out, headers->items[index].name, headers->items[index].value);
 }
 
 static void write_length(struct buffer *out, int64_t length)
@@ -78,7 +66,7 @@ static void write_length(struct buffer *out, int64_t length)
 static void write_upgrade(struct buffer *out, struct slice protocol)
 {
     buffer_append(out, SLICE("Connection: Upgrade\r\n"));
-    write_field(out, SLICE("Upgrade"), protocol);
+    http1_write_field(out, SLICE("Upgrade"), protocol);
 }
 
 void http1_write_request(struct buffer *out, const struct request_head *head, struct slice host)
@@ -88,7 +76,7 @@ void http1_write_request(struct buffer *out, const struct request_head *head, st
     buffer_append(out, head->path);
     buffer_append(out, head->query);
     buffer_append(out, SLICE(" HTTP/1.1\r\n"));
-    write_field(out, SLICE("Host"), head->host.length ? head->host : host);
+    http1_write_field(out, SLICE("Host"), head->host.length ? head->host : host);
     write_fields(out, &head->headers);
     if (head->version.length) {
         buffer_append(out, SLICE("Via: "));
@@ -130,7 +118,7 @@ void http1_write_response(struct buffer *out, const struct response_head *head,
     buffer_append(out, SLICE("\r\n"));
     write_fields(out, &head->headers);
     if (date.length && !headers_find(&head->headers, SLICE("Date")))
-        write_field(out, SLICE("Date"), date);
+        http1_write_field(out, SLICE("Date"), date);
     if (head->status == 101)
         write_upgrade(out, head->upgrade);
     else if (head->status >= 200)

@@ -4,6 +4,18 @@
 #include "net/http1_head.h"
 #include "net/transport.h"
 
+static inline void http1_write_field(struct buffer *out, struct slice name, struct slice value)
+{
+    size_t length = name.length + value.length + 4;
+    char *next = mempcpy(buffer_reserve(out, length), name.data, name.length);
+    next = mempcpy(next, ": ", 2);
+    if (value.length)
+        next = mempcpy(next, value.data, value.length);
+    next[0] = '\r';
+    next[1] = '\n';
+    out->length += length;
+}
+
 /* `host` is used if the head has none. */
 void http1_write_request(struct buffer *out, const struct request_head *head, struct slice host);
 

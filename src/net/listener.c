@@ -30,6 +30,7 @@ struct listener {
     bool drain_posted;
     bool cut_posted;
     pthread_mutex_t lock;
+    SSL_CTX *identity; /* Under the lock. */
     _Atomic uint64_t accepted;
 
     /* The first worker's. */
@@ -51,12 +52,16 @@ static void turn_away(struct arrival *arrival)
     arrival->branch->shard.connections--;
 }
 
-static void serve(struct shard *shard, int descriptor, struct address peer)
+static void serve(struct branch *branch, int descriptor, struct address peer)
 {
-    if (shard->service.on_stream)
-        stream_serve(shard, descriptor, peer);
+    struct listener *listener = branch->listener;
+    pthread_mutex_lock(&listener->lock);
+    SSL *tls = listener->identity ? identity_accept(listener->identity) : NULL;
+    pthread_mutex_unlock(&listener->lock);
+    if (branch->shard.service.on_stream)
+        stream_serve(&branch->shard, descriptor, tls, peer);
     else
-        http1_serve(shard, descriptor, peer);
+        http1_serve(&branch->shard, descriptor, tls, peer);
 }
 
 static void adopt(struct task *task)
@@ -65,7 +70,7 @@ static void adopt(struct task *task)
     if (arrival->branch->closed)
         turn_away(arrival);
     else
-        serve(&arrival->branch->shard, arrival->descriptor, arrival->peer);
+        serve(arrival->branch, arrival->descriptor, arrival->peer);
     g_free(arrival);
 }
 
@@ -86,7 +91,7 @@ static void hand_over(struct listener *listener, int descriptor, struct address 
     struct branch *branch = least_busy(listener);
     branch->shard.connections++;
     if (branch == listener->branches) {
-        serve(&branch->shard, descriptor, peer);
+        serve(branch, descriptor, peer);
         return;
     }
     struct arrival arrival = {{.run = adopt}, branch, descriptor, peer};
@@ -208,6 +213,15 @@ void listener_set_timeouts(struct listener *listener, struct listener_timeouts t
     listener->timeouts.idle_ms = timeouts.idle_ms;
 }
 
+void listener_set_identity(struct listener *listener, SSL_CTX *identity)
+{
+    pthread_mutex_lock(&listener->lock);
+    SSL_CTX *previous = listener->identity;
+    listener->identity = identity;
+    pthread_mutex_unlock(&listener->lock);
+    identity_free(previous);
+}
+
 void listener_serve(struct listener *listener, struct worker *const *workers, size_t count,
                     struct service service)
 {
@@ -267,6 +281,7 @@ void listener_free(struct listener *listener)
     for (size_t index = 0; index < listener->branch_count; index++)
         shard_free_slots(&listener->branches[index].shard);
     pthread_mutex_destroy(&listener->lock);
+    identity_free(listener->identity);
     buffer_free(&listener->address);
     g_free(listener->branches);
     g_free(listener);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "net/exchange.h"
+#include "net/identity.h"
 #include "net/stream.h"
 
 struct listener_timeouts {
@@ -31,6 +32,9 @@ const char *listener_address(const struct listener *listener);
 
 /* Before listener_serve, and again whenever they change. */
 void listener_set_timeouts(struct listener *listener, struct listener_timeouts timeouts);
+
+/* Takes the identity. New connections speak TLS with it, or do without if it is NULL. */
+void listener_set_identity(struct listener *listener, SSL_CTX *identity);
 
 void listener_serve(struct listener *listener, struct worker *const *workers, size_t count,
                     struct service service);

@@ -41,3 +41,9 @@ struct fetch_operations {
 struct fetch {
     const struct fetch_operations *operations;
 };
+
+/* A larger body is not kept, and so never sent again. */
+enum { RESEND_BODY_LIMIT = 64 * 1024 };
+
+/* Whether the request may go once more, though the origin may have acted on it. */
+bool fetch_may_repeat(const struct fetch_request *request);

@@ -14,6 +14,7 @@ struct origin_settings {
     /* Used in turn. One that cannot be reached is passed over for a while. */
     const struct origin_endpoint *endpoints;
     size_t endpoint_count;
+    bool http2;          /* By ALPN under TLS, and otherwise by prior knowledge. */
     const char *ca_file; /* NULL trusts the system's authorities. */
     /* "address" or "address:port" each. With none, the system's resolvers are asked. */
     const char *const *resolvers;

@@ -1,5 +1,7 @@
 #include "net/pool.h"
 
+#include <errno.h>
+
 #include "base/amount.h"
 
 /* How long a call waits for DNS when it could use stale addresses instead. */
@@ -95,6 +97,13 @@ void route_enter(struct route *route, struct origin *origin, struct worker *work
     list_append(&pool->routes, &route->link);
 }
 
+void route_accompany(struct route *route, const struct route *other)
+{
+    route->pool = other->pool;
+    route->target = other->target;
+    list_append(&route->pool->routes, &route->link);
+}
+
 void route_leave(struct route *route)
 {
     struct pool *pool = route->pool;
@@ -161,7 +170,9 @@ static struct peer *choose_peer(const struct route *route, struct target *target
     return NULL;
 }
 
-enum route_step route_next(struct route *route, struct peer **peer)
+enum route_step { ROUTE_PEER, ROUTE_WAIT, ROUTE_EXHAUSTED };
+
+static enum route_step route_next(struct route *route, struct peer **peer)
 {
     size_t count = route->pool->origin->settings.endpoint_count;
     deadline_cancel(&route->patience);
@@ -185,4 +196,38 @@ enum route_step route_next(struct route *route, struct peer **peer)
         }
     }
     return ROUTE_EXHAUSTED;
+}
+
+bool route_find(struct route *route, int (*use)(struct route *route, struct peer *peer))
+{
+    for (;;) {
+        struct peer *peer = NULL;
+        enum route_step step = route_next(route, &peer);
+        if (step != ROUTE_PEER)
+            return step == ROUTE_WAIT;
+        int error = use(route, peer);
+        if (!error)
+            return true;
+        route_rule_out(route, peer->address, strerrordesc_np(error));
+        if (error != EMFILE && error != ENFILE)
+            target_note_failure(route->target, peer->address);
+    }
+}
+
+int route_connect(const struct route *route, struct address address, struct transport *transport,
+                  const struct transport_events *events)
+{
+    const struct origin *origin = route->pool->origin;
+    struct target *target = route->target;
+    const struct origin_endpoint *endpoint = target->endpoint;
+    SSL *tls = endpoint->secure ? tls_client(origin->trust, endpoint->host, &target->tls) : NULL;
+    if (tls && origin->settings.http2)
+        tls_ask_for_http2(tls);
+    return transport_connect(transport, target->worker, address, endpoint->port, tls, events);
+}
+
+void route_explain(const struct route *route, const char *cause, char text[ROUTE_CAUSE_SIZE])
+{
+    g_snprintf(text, ROUTE_CAUSE_SIZE, "%.*s: %s",
+               SLICE_PRINT(buffer_slice(&route->target->authority)), cause);
 }

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "net/target.h"
+#include "net/transport.h"
 
 struct origin {
     struct origin_settings settings; /* Without `ca_file` and `resolvers`. */
@@ -36,7 +37,7 @@ struct pool {
 struct route {
     struct link link;
     struct pool *pool; /* NULL after route_leave. */
-    /* The starter's. `proceed` runs after ROUTE_WAIT; `abort` when the worker stops, and leaves. */
+    /* The starter's. `proceed` runs after a lookup; `abort` when the worker stops, and leaves. */
     struct chore proceed;
     void (*abort)(struct route *route);
 
@@ -53,11 +54,21 @@ void route_enter(struct route *route, struct origin *origin, struct worker *work
                  struct arena *arena);
 void route_leave(struct route *route);
 
-enum route_step { ROUTE_PEER, ROUTE_WAIT, ROUTE_EXHAUSTED };
+/* Keeps the pool and the target of `other` for a connection, which may outlive that route. */
+void route_accompany(struct route *route, const struct route *other);
 
-/* Chooses the next address in turn, preferring those that have not been failing. `peer` belongs to
- * the route's target, and is valid until the loop turns. */
-enum route_step route_next(struct route *route, struct peer **peer);
+/* Offers addresses in turn to `use`, which returns an errno or 0, preferring those that have not
+ * been failing. `peer` belongs to the route's target, and is valid until the loop turns.
+ * False if there is nowhere left to try, and no lookup to wait for. */
+MUST_USE bool route_find(struct route *route, int (*use)(struct route *route, struct peer *peer));
+
+/* Starts connecting to an address of the route's target. Returns an errno, or 0. */
+MUST_USE int route_connect(const struct route *route, struct address address,
+                           struct transport *transport, const struct transport_events *events);
+
+/* Puts the target's name before a cause, in text that outlasts the route. */
+enum { ROUTE_CAUSE_SIZE = 384 };
+void route_explain(const struct route *route, const char *cause, char text[ROUTE_CAUSE_SIZE]);
 
 /* The route will not choose this address of its target again. */
 void route_rule_out(struct route *route, struct address address, const char *cause);

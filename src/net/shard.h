@@ -4,9 +4,10 @@
 
 #include <stdatomic.h>
 
+#include "base/amount.h"
 #include "net/listener.h"
-#include "net/loop.h"
 #include "net/operations.h"
+#include "net/transport.h"
 
 /* Closing with input unread resets the connection, which can destroy an answer on its way. So we
  * first read until the caller closes or falls quiet. */
@@ -39,6 +40,21 @@ struct shard {
     _Atomic uint64_t malformed;
 };
 
+/* Where a connection comes from, as its exchanges show it. */
+struct caller_address {
+    struct address peer;
+    bool secure;
+    size_t text_length;
+    char text[ADDRESS_TEXT_SIZE];
+};
+
+/* When a caller that has stopped reading is given up. */
+static inline int64_t shard_send_deadline(const struct shard *shard,
+                                          const struct transport *transport)
+{
+    return transport->blocked ? amount_add(transport->sent_ms, shard->timeouts->send_ms) : NEVER_MS;
+}
+
 void shard_leave(struct shard *shard, struct shard_member *member);
 void shard_drain(struct shard *shard);
 void shard_cut(struct shard *shard);
@@ -47,3 +63,17 @@ void shard_cut(struct shard *shard);
 struct exchange_slot *shard_take_slot(struct shard *shard);
 void shard_recycle_slot(struct exchange_slot *slot);
 void shard_free_slots(struct shard *shard);
+
+/* Gives an exchange whose head is filled in to the service. */
+static inline void shard_present(struct exchange_slot *slot, const struct caller_address *address,
+                                 const struct exchange_operations *operations, void *carrier)
+{
+    struct exchange *exchange = &slot->exchange;
+    memcpy(slot->peer_text, address->text, sizeof slot->peer_text);
+    exchange->peer = address->peer;
+    exchange->peer_text = (struct slice){slot->peer_text, address->text_length};
+    exchange->secure = address->secure;
+    slot->operations = operations;
+    slot->carrier = carrier;
+    slot->shard->service.on_request(slot->shard->service.context, exchange);
+}

@@ -53,13 +53,12 @@ static void offer_input(struct channel *channel, struct slice *input)
 
 static int64_t next_deadline(const struct channel *channel)
 {
-    const struct shared_timeouts *timeouts = channel->shard->timeouts;
     if (channel->transport.blocked)
-        return amount_add(channel->transport.sent_ms, timeouts->send_ms);
+        return shard_send_deadline(channel->shard, &channel->transport);
     if (channel->closing)
         return MAX(channel->waiting_ms, channel->transport.sent_ms) + LINGER_QUIET_MS;
     return amount_add(channel->stream.trusted ? channel->waiting_ms : channel->accepted_ms,
-                      timeouts->head_ms);
+                      channel->shard->timeouts->head_ms);
 }
 
 static void take_turn(struct transport *transport, struct slice *input)
@@ -133,7 +132,7 @@ static void cut(struct shard_member *member)
     close_now(channel);
 }
 
-void stream_serve(struct shard *shard, int descriptor, struct address peer)
+void stream_serve(struct shard *shard, int descriptor, SSL *tls, struct address peer)
 {
     static const struct transport_events events = {take_turn, free_channel};
     struct channel *channel = g_new0(struct channel, 1);
@@ -144,7 +143,7 @@ void stream_serve(struct shard *shard, int descriptor, struct address peer)
     channel->deadline.expire = time_out;
     channel->member = (struct shard_member){.drain = drain, .cut = cut};
     list_append(&shard->members, &channel->member.link);
-    transport_adopt(&channel->transport, shard->worker, descriptor, NULL, &events);
+    transport_adopt(&channel->transport, shard->worker, descriptor, tls, &events);
     shard->service.on_stream(shard->service.context, &channel->stream);
     transport_wake_with_input(&channel->transport);
 }

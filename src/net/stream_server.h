@@ -3,5 +3,5 @@
 
 #include "net/shard.h"
 
-/* Takes the socket, which the shard has already counted. */
-void stream_serve(struct shard *shard, int descriptor, struct address peer);
+/* Takes the socket, which the shard has already counted, and `tls`, which may be NULL. */
+void stream_serve(struct shard *shard, int descriptor, SSL *tls, struct address peer);

@@ -160,10 +160,15 @@ bool target_keep_idler(struct target *target, struct address address, struct idl
         return false;
     peer->failures = 0;
     peer->retry_ms = 0;
+    peer_keep_idler(peer, idler);
+    return true;
+}
+
+void peer_keep_idler(struct peer *peer, struct idler *idler)
+{
     idler->peer = peer;
     peer->idle_count++;
     list_append(&peer->idlers, &idler->link);
-    return true;
 }
 
 struct idler *peer_take_idler(struct peer *peer)

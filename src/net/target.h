@@ -6,7 +6,7 @@
 #include "net/resolver.h"
 #include "net/tls.h"
 
-/* An unused connection, whatever it speaks. */
+/* A connection that can take a fetch, whatever it speaks. `close` lets its fetches finish. */
 struct idler {
     struct link link;
     void (*close)(struct idler *idler);
@@ -58,6 +58,8 @@ void target_note_use(struct target *target, struct peer *peer);
 
 /* False if the name no longer has that address, or enough connections to it are idle. */
 MUST_USE bool target_keep_idler(struct target *target, struct address address, struct idler *idler);
+
+void peer_keep_idler(struct peer *peer, struct idler *idler);
 
 /* NULL if there is none. */
 struct idler *peer_take_idler(struct peer *peer);

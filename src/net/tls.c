@@ -7,6 +7,8 @@
 #include <openssl/x509v3.h>
 #include <pthread.h>
 
+const char tls_plain_http[] = "the peer spoke HTTP without TLS";
+
 static SSL_CTX *system_trust;
 
 void tls_forget(struct tls_memory *memory)
@@ -23,16 +25,22 @@ static int remember_session(SSL *tls, SSL_SESSION *session)
     return 1;
 }
 
-static SSL_CTX *create_client_context(void)
+SSL_CTX *tls_create_context(const SSL_METHOD *method)
 {
-    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    SSL_CTX *context = SSL_CTX_new(method);
     REQUIRE(context);
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                   SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_read_ahead(context, 1);
+    return context;
+}
+
+static SSL_CTX *create_client_context(void)
+{
+    SSL_CTX *context = tls_create_context(TLS_client_method());
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_session_cache_mode(context,
                                    SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL_STORE);
     SSL_CTX_sess_set_new_cb(context, remember_session);
@@ -45,10 +53,12 @@ static void load_system_trust(void)
     SSL_CTX_set_default_verify_paths(system_trust);
 }
 
-static const char *take_error(void)
+const char *tls_take_error(void)
 {
     unsigned long error = ERR_peek_error();
     ERR_clear_error();
+    if (ERR_GET_LIB(error) == ERR_LIB_SSL && ERR_GET_REASON(error) == SSL_R_HTTP_REQUEST)
+        return tls_plain_http;
     const char *reason = ERR_SYSTEM_ERROR(error) ? strerrordesc_np(ERR_GET_REASON(error))
                                                  : ERR_reason_error_string(error);
     return reason ? reason : "TLS failed";
@@ -60,7 +70,7 @@ enum status tls_trust_file(const char *ca_file, SSL_CTX **out, struct problem *p
     if (!SSL_CTX_load_verify_file(context, ca_file)) {
         SSL_CTX_free(context);
         return problem_set(problem, ERROR_INVALID, "cannot read PEM certificates from %s: %s",
-                           ca_file, take_error());
+                           ca_file, tls_take_error());
     }
     *out = context;
     return OK;
@@ -97,6 +107,12 @@ SSL *tls_client(SSL_CTX *trust, const char *host, struct tls_memory *memory)
     return tls;
 }
 
+void tls_ask_for_http2(SSL *tls)
+{
+    static const unsigned char protocols[] = "\2h2";
+    REQUIRE(SSL_set_alpn_protos(tls, protocols, sizeof protocols - 1) == 0);
+}
+
 void tls_attach(SSL *tls, int descriptor)
 {
     REQUIRE(SSL_set_fd(tls, descriptor));
@@ -122,7 +138,7 @@ static enum tls_progress judge(SSL *tls, int result, const char **cause)
     if (verdict != X509_V_OK)
         *cause = X509_verify_cert_error_string(verdict);
     else if (error == SSL_ERROR_SSL)
-        *cause = take_error();
+        *cause = tls_take_error();
     else
         *cause = socket_error ? strerrordesc_np(socket_error) : "closed during TLS";
     ERR_clear_error();

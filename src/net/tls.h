@@ -7,6 +7,16 @@
 
 #include "base/status.h"
 
+/* With the settings that both ends share. */
+struct ssl_method_st;
+SSL_CTX *tls_create_context(const struct ssl_method_st *method);
+
+/* The cause of the thread's latest OpenSSL failure, which is then forgotten. */
+const char *tls_take_error(void);
+
+/* The cause, to compare with, when a handshake meets a plain HTTP request. */
+extern const char tls_plain_http[];
+
 /* What a client remembers of one server, to resume with. Zeroed, it remembers nothing. */
 struct tls_memory {
     struct ssl_session_st *session;
@@ -20,6 +30,7 @@ void tls_trust_free(SSL_CTX *trust);
 /* Checks the certificate against `host`, a name or an address. With `trust` NULL the system's
  * authorities are used, and loaded on first need. `memory` must last until tls_free. */
 SSL *tls_client(SSL_CTX *trust, const char *host, struct tls_memory *memory);
+void tls_ask_for_http2(SSL *tls);
 void tls_attach(SSL *tls, int descriptor);
 
 enum tls_progress { TLS_DONE, TLS_WANTS_INPUT, TLS_WANTS_ROOM, TLS_FAILED };

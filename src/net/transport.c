@@ -8,32 +8,6 @@
 /* From this size, a copy costs more than the system call that gathering might save. */
 enum { DIRECT_WRITE_SIZE = 16 * 1024 };
 
-static struct slice backlog_slice(const struct backlog *backlog)
-{
-    return slice_skip(buffer_slice(&backlog->buffer), backlog->start);
-}
-
-/* Moves the contents to the front only when that frees as much as it copies. */
-static struct buffer *backlog_open(struct worker *worker, struct backlog *backlog)
-{
-    if (backlog->start && backlog->start >= backlog->buffer.length / 2) {
-        backlog->buffer.length -= backlog->start;
-        memmove(backlog->buffer.data, backlog->buffer.data + backlog->start,
-                backlog->buffer.length);
-        backlog->start = 0;
-    }
-    return worker_lend(worker, &backlog->buffer);
-}
-
-static void backlog_drop(struct worker *worker, struct backlog *backlog, size_t count)
-{
-    backlog->start += count;
-    if (backlog->start == backlog->buffer.length) {
-        worker_reclaim(worker, &backlog->buffer);
-        backlog->start = 0;
-    }
-}
-
 /* An answer may have arrived just before the failure, so what the socket holds is still read. */
 static void fail(struct transport *transport, const char *cause, bool truncated)
 {
@@ -472,7 +446,7 @@ static void finish_closing(uv_handle_t *handle)
     transport->events->on_closed(transport);
 }
 
-void transport_close(struct transport *transport)
+static void leave_loop(struct transport *transport)
 {
     REQUIRE(!transport->closed);
     transport->closed = true;
@@ -480,6 +454,23 @@ void transport_close(struct transport *transport)
     link_remove(&transport->among_readers);
     link_remove(&transport->among_senders);
     uv_close((uv_handle_t *)&transport->poll, finish_closing);
+}
+
+void transport_take_over(struct transport *transport, struct transport *old, struct slice input,
+                         const struct transport_events *events)
+{
+    leave_loop(old);
+    start(transport, old->worker, old->descriptor, NULL, events);
+    transport->tls = old->tls;
+    transport->established = true;
+    transport->received_ms = old->received_ms;
+    buffer_append(backlog_open(transport->worker, &transport->input), input);
+    transport_wake_with_input(transport);
+}
+
+void transport_close(struct transport *transport)
+{
+    leave_loop(transport);
     if (transport->tls)
         tls_free(transport->tls);
     close(transport->descriptor);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/address.h"
-#include "net/loop.h"
+#include "net/backlog.h"
 #include "net/tls.h"
 
 enum {
@@ -22,12 +22,6 @@ struct transport_events {
     /* The owner shortens `input` from the front. What it leaves is offered again next time. */
     void (*on_turn)(struct transport *transport, struct slice *input);
     void (*on_closed)(struct transport *transport);
-};
-
-/* A buffer that is used up from the front. */
-struct backlog {
-    struct buffer buffer;
-    size_t start;
 };
 
 struct transport {
@@ -71,6 +65,11 @@ MUST_USE int transport_connect(struct transport *transport, struct worker *worke
                                struct address address, uint16_t port, SSL *tls,
                                const struct transport_events *events);
 
+/* Moves an established connection with no unsent output to a zeroed transport, whose first turn
+ * offers `input` again. The old one is then as if closed. */
+void transport_take_over(struct transport *transport, struct transport *old, struct slice input,
+                         const struct transport_events *events);
+
 /* Asks for a turn. */
 static inline void transport_wake(struct transport *transport)
 {
@@ -89,7 +88,7 @@ void transport_write(struct transport *transport, struct slice data);
 
 static inline struct slice transport_unsent(const struct transport *transport)
 {
-    return slice_skip(buffer_slice(&transport->output.buffer), transport->output.start);
+    return backlog_slice(&transport->output);
 }
 
 static inline bool transport_has_room(const struct transport *transport)

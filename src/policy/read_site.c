@@ -2,20 +2,6 @@
 
 enum { TOKEN_MIN_BYTES = 8, ANSWER_MAX_BYTES = 32 << 20 };
 
-static bool read_listener(struct reader *reader, json_t *value, const struct field *field,
-                          void *target)
-{
-    struct slice *text = target;
-    if (!read_text(reader, value, field, text))
-        return false;
-    const char *colon = strrchr(text->data, ':');
-    int64_t port = -1;
-    if (colon && !strchr(text->data, '/') && slice_to_integer(slice_of(colon + 1), &port) &&
-        port >= 0 && port <= UINT16_MAX)
-        return true;
-    return reader_fail(reader, "must be an address and a port, such as 127.0.0.1:8080");
-}
-
 static bool read_resolver(struct reader *reader, json_t *value, const struct field *field,
                           void *target)
 {
@@ -69,7 +55,6 @@ static bool read_custom_unit(struct reader *reader, json_t *value, const struct 
             reader_fail(reader, "\"%s\" already means something in a usage report", name->data));
 }
 
-static const struct field listener_item = {.read = read_listener};
 static const struct field resolver_item = {.read = read_resolver};
 static const struct field custom_unit_item = {.read = read_custom_unit};
 
@@ -128,8 +113,8 @@ static const char *const dialect_names[] = {"draft-6",  "draft-7", "draft-8",
 #define GLOBAL_TERM(name) FIELD(name, read_model_term, struct site, global)
 
 static const struct field site_fields[] = {
-    SETTING("listen", read_texts, listen, .least = 1, .detail = &listener_item),
-    SETTING("control", read_listener, control),
+    SETTING("listen", read_listenings, listen),
+    SETTING("control", read_listening, control),
     SETTING("data_dir", read_path, data_dir),
     SETTING("admin_token", read_text, admin_token, .least = TOKEN_MIN_BYTES),
     SETTING("workers", read_amount, workers, .least = 1, .most = WORKERS_MAX),
@@ -167,11 +152,11 @@ static const struct field site_fields[] = {
     END_OF_FIELDS,
 };
 
-static const struct slice default_listen = SLICE_INIT("127.0.0.1:8080");
+static const struct listening default_listen = {.address = SLICE_INIT("127.0.0.1:8080")};
 
 static const struct settings defaults = {
     .listen = {&default_listen, 1},
-    .control = SLICE_INIT("127.0.0.1:8081"),
+    .control.address = SLICE_INIT("127.0.0.1:8081"),
     .ipv6_prefix = 64,
     .max_retry_after_ms = DAY_MS,
     .hold_wait_ms = 30 * SECOND_MS,

@@ -136,6 +136,8 @@ bool read_price(struct reader *reader, json_t *value, G_GNUC_UNUSED const struct
             reader_fail(reader, "this is dollars for one call, and must be at most 10000"));
 }
 
+static const char *const protocol_names[] = {"http1", "http2", NULL};
+
 static const struct field upstream_fields[] = {
     {.name = "url", .read = read_urls},
     FIELD("reply", read_reply, struct upstream, reply),
@@ -148,6 +150,7 @@ static const struct field upstream_fields[] = {
     MODEL_TERMS,
     FIELD("forward_key", read_flag, struct upstream, forward_key),
     FIELD("preserve_host", read_flag, struct upstream, preserve_host),
+    FIELD("protocol", read_choice, struct upstream, protocol, .detail = protocol_names),
     FIELD("ca_file", read_path, struct upstream, ca_file),
     FIELD("timeouts", read_nested, struct upstream, timeouts, .detail = timeout_fields),
     FIELD("limits", read_limits, struct upstream, owner.limits),

@@ -47,10 +47,12 @@ struct owner *read_owner(struct reader *reader, enum scope scope, struct slice n
 /* Likewise. It needs `secret` or `sha256`. */
 struct key *read_key(struct reader *reader, struct id tenant, struct slice name, json_t *value);
 
-read_function read_upstreams; /* struct site */
-read_function read_routes;    /* struct site, once it has its upstreams. */
-read_function read_reply;     /* const struct reply * */
-read_function read_price;     /* int64_t, for one call. */
+read_function read_listening;  /* struct listening */
+read_function read_listenings; /* struct listenings */
+read_function read_upstreams;  /* struct site */
+read_function read_routes;     /* struct site, once it has its upstreams. */
+read_function read_reply;      /* const struct reply * */
+read_function read_price;      /* int64_t, for one call. */
 
 bool fail_unknown_upstream(struct reader *reader, const struct site *site, struct slice name);
 

@@ -45,6 +45,7 @@ struct upstream {
     int64_t price;
     bool forward_key;
     bool preserve_host;
+    enum upstream_protocol { PROTOCOL_HTTP1, PROTOCOL_HTTP2 } protocol;
     struct slice ca_file;
     struct upstream_timeouts {
         int64_t connect_ms;
@@ -99,9 +100,25 @@ enum dialect { DIALECT_6, DIALECT_7, DIALECT_8, DIALECT_12, DIALECT_NONE };
 
 enum { WORKERS_MAX = 256 };
 
+struct certificate_files {
+    struct slice certificate;
+    struct slice key;
+};
+
+struct listening {
+    struct slice address; /* Empty if the port is off. */
+    const struct certificate_files *certificates;
+    size_t certificate_count; /* 0 without TLS. */
+};
+
+struct listenings {
+    const struct listening *items;
+    size_t count;
+};
+
 struct settings {
-    struct texts listen;
-    struct slice control;
+    struct listenings listen;
+    struct listening control;
     struct slice data_dir;
     struct slice admin_token;
     int64_t workers; /* 0 is one for each core. */

@@ -1,6 +1,7 @@
 #include "proxy/answer.h"
 
 #include "meter/verdict.h"
+#include "net/grpc.h"
 #include "proxy/cors.h"
 #include "proxy/relay.h"
 
@@ -76,7 +77,10 @@ enum flow answer_whole(struct passage *passage, int status, struct headers *head
     if (!passage_settle(passage))
         return FLOW_END;
     answer_dress(passage, headers);
-    exchange_reply(passage->exchange, status, headers, type, body);
+    if (status >= 400 && grpc_is_call(&passage->exchange->request))
+        grpc_reply_status(passage->exchange, headers, grpc_status_for_http(status), body);
+    else
+        exchange_reply(passage->exchange, status, headers, type, body);
     return FLOW_END;
 }
 

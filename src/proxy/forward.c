@@ -1,4 +1,5 @@
 /* The last step: relays the request and its answer, each no faster than its reader takes it. */
+#include "net/grpc.h"
 #include "proxy/answer.h"
 #include "proxy/credentials.h"
 #include "proxy/outgoing.h"
@@ -58,11 +59,27 @@ static void on_inform(void *context, const struct response_head *sent)
     arena_free(&arena);
 }
 
+/* A gRPC call is booked under the HTTP status that means the same as its own. */
+static void take_grpc_status(struct passage *passage, const struct headers *fields)
+{
+    enum { GATEWAY_TIMEOUT = 504, CALLER_LEFT = 499 };
+    const struct request_head *request = &passage->exchange->request;
+    int status = grpc_is_call(request) ? grpc_http_status(fields) : 0;
+    if (status == 0)
+        return;
+    /* Otherwise a deadline of the caller's choosing would make any stream free. */
+    if (status == GATEWAY_TIMEOUT && headers_find(&request->headers, SLICE("grpc-timeout")))
+        status = CALLER_LEFT;
+    passage->attempt.settlement.status = status;
+    passage->attempt.settlement.outcome = answer_outcome(status);
+}
+
 static void on_head(void *context, struct response_head *head)
 {
     struct passage *passage = context;
     passage->attempt.settlement.status = head->status;
     passage->attempt.settlement.outcome = answer_outcome(head->status);
+    take_grpc_status(passage, &head->headers);
     reported_read(passage, &head->headers);
     clean(passage, passage->call.arena, &head->headers);
     passage->relayed = FLOW_WAIT;
@@ -75,6 +92,7 @@ static void on_body(void *context, struct piece piece)
     struct passage *passage = context;
     struct headers trailers = {0};
     if (piece.trailers) {
+        take_grpc_status(passage, piece.trailers);
         reported_read(passage, piece.trailers);
         trailers = copy_of(passage->call.arena, piece.trailers);
         clean(passage, passage->call.arena, &trailers);

@@ -25,6 +25,7 @@ static enum status create_origin(struct site *site, struct upstream *upstream, s
     struct origin_settings settings = {
         .endpoints = endpoints,
         .endpoint_count = upstream->endpoint_count,
+        .http2 = upstream->protocol == PROTOCOL_HTTP2,
         .ca_file = upstream->ca_file.data,
         .resolvers = resolvers,
         .resolver_count = listed.count,

@@ -1,5 +1,6 @@
 #include "proxy/relay.h"
 
+#include "net/grpc.h"
 #include "proxy/answer.h"
 
 void relay_add(struct passage *passage, struct filter *filter)
@@ -23,7 +24,8 @@ static void deliver_head(struct passage *passage, struct response_head *head)
         passage->relayed = FLOW_END;
         return;
     }
-    if (passage->call.hold)
+    /* Whether a gRPC call failed is known only at its end. */
+    if (passage->call.hold && !grpc_is_call(&passage->exchange->request))
         meter_foresee(passage->proxy->meter, &passage->call, passage->attempt.settlement.outcome);
     answer_dress(passage, &head->headers);
     exchange_respond(passage->exchange, head);
