@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "net/batch.h"
 #include "net/link.h"
+#include "net/pace.h"
 #include "net/worker.h"
 
 enum { READ_SIZE = 128 * 1024, SMALL_READ_SIZE = READ_SIZE / BATCH_MAX, SPARE_BUFFER_LIMIT = 256 };
@@ -40,6 +41,7 @@ struct worker {
     struct queue readers;
     struct queue senders;
     struct io_uring *ring;
+    struct pace pace;
     char *read_space; /* READ_SIZE bytes, shared by every connection. */
     struct buffer spares[SPARE_BUFFER_LIMIT];
     size_t spare_count;

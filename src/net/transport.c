@@ -89,7 +89,9 @@ static size_t receive_secure(struct transport *transport, char *space)
 static void offer(struct transport *transport, struct slice fresh)
 {
     if (fresh.length) {
-        transport->received_ms = worker_now(transport->worker);
+        int64_t now_ms = worker_now(transport->worker);
+        pace_note_read(&transport->worker->pace, now_ms, transport->received_ms);
+        transport->received_ms = now_ms;
         transport->reads_bulk = fresh.length >= SMALL_READ_SIZE;
     }
     if (transport->failure) {

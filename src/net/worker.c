@@ -22,8 +22,11 @@ static void run_chores(uv_prepare_t *handle)
 {
     struct worker *worker = CONTAINER_OF(handle, struct worker, before_poll);
     for (int round = 0; round < CHORE_ROUNDS; round++) {
-        if (!run_listed(&worker->chores))
-            return;
+        if (run_listed(&worker->chores))
+            continue;
+        if (pace_wants_pause(&worker->pace))
+            nanosleep(&(struct timespec){.tv_nsec = PACE_PAUSE_NS}, NULL);
+        return;
     }
     uv_async_send(&worker->bell);
 }
