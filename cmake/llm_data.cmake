@@ -17,6 +17,9 @@ endfunction()
 
 # Gives a unit test the answers of a reference implementation, in the file that VECTORS names.
 function(llm_test_vectors test script)
+  if(NOT TARGET ${test})
+    return()
+  endif()
   llm_generate(${script} ${script}.json)
   add_custom_target(${script} DEPENDS ${LLM_DATA}/${script}.json)
   add_dependencies(${test} ${script})

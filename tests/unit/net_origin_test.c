@@ -124,7 +124,7 @@ TEST(a_name_is_followed_when_it_moves_and_kept_while_dns_fails)
         assert_true(calls < 200);
         say(caller, GET);
         serve_dns_until(dns, "127.0.0.2", upstream, 10000);
-        if (recv(upstream, &(char){0}, 1, MSG_PEEK) != 1)
+        if (TEMP_FAILURE_RETRY(recv(upstream, &(char){0}, 1, MSG_PEEK)) != 1)
             break;
         answer_call(upstream, caller);
         serve_dns_until(dns, "127.0.0.2", -1, 50);

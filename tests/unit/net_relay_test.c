@@ -99,7 +99,7 @@ TEST(a_tunnel_keeps_early_bytes_and_passes_each_close_on)
     hear(call.caller, SWITCH "first");
     hear(call.upstream, "early");
     shutdown(call.caller, SHUT_WR);
-    assert_int_equal(recv(call.upstream, &(char){0}, 1, 0), 0);
+    assert_int_equal(TEMP_FAILURE_RETRY(recv(call.upstream, &(char){0}, 1, 0)), 0);
     say(call.upstream, "bye");
     close(call.upstream);
     hear(call.caller, "bye");
@@ -144,7 +144,7 @@ static void expect_back_pressure(int from, int to)
     char block[65536];
     size_t wrong = 0;
     for (size_t heard = 0; heard < sent;) {
-        ssize_t count = recv(to, block, sizeof block, 0);
+        ssize_t count = TEMP_FAILURE_RETRY(recv(to, block, sizeof block, 0));
         assert_true(count > 0);
         for (ssize_t index = 0; index < count; index++)
             wrong += block[index] != pattern_at(heard++);

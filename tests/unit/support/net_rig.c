@@ -35,9 +35,10 @@ struct place place_open(int type, const char *address, uint16_t port)
     return (struct place){descriptor, ntohs(bound.sin_port)};
 }
 
+/* Closing a loop of libuv 1.45 or later interrupts this thread, through io_uring. */
 int place_accept(struct place place)
 {
-    int descriptor = accept(place.socket, NULL, NULL);
+    int descriptor = TEMP_FAILURE_RETRY(accept(place.socket, NULL, NULL));
     assert_true(descriptor >= 0);
     return descriptor;
 }
@@ -107,7 +108,7 @@ void say(int socket, const char *text)
 void hear(int socket, const char *text)
 {
     g_autofree char *heard = g_malloc0(strlen(text) + 1);
-    recv(socket, heard, strlen(text), MSG_WAITALL);
+    TEMP_FAILURE_RETRY(recv(socket, heard, strlen(text), MSG_WAITALL));
     assert_string_equal(heard, text);
 }
 
@@ -115,20 +116,20 @@ void hear_through(int socket, const char *text)
 {
     g_autoptr(GString) heard = g_string_new("");
     for (char byte = 0; !g_str_has_suffix(heard->str, text); g_string_append_c(heard, byte)) {
-        if (recv(socket, &byte, 1, 0) != 1)
+        if (TEMP_FAILURE_RETRY(recv(socket, &byte, 1, 0)) != 1)
             fail_msg("no \"%s\" in \"%s\"", text, heard->str);
     }
 }
 
 void hear_close(int socket)
 {
-    assert_int_equal(recv(socket, &(char){0}, 1, 0), 0);
+    assert_int_equal(TEMP_FAILURE_RETRY(recv(socket, &(char){0}, 1, 0)), 0);
     close(socket);
 }
 
 void hear_reset(int socket)
 {
-    assert_int_equal(recv(socket, &(char){0}, 1, 0), -1);
+    assert_int_equal(TEMP_FAILURE_RETRY(recv(socket, &(char){0}, 1, 0)), -1);
     assert_int_equal(errno, ECONNRESET);
     close(socket);
 }
