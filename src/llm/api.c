@@ -18,23 +18,13 @@ struct key_place api_provider_key_place(enum llm_api api, struct slice host, str
     return (struct key_place){SLICE("Authorization"), SLICE("Bearer ")};
 }
 
-bool api_header_is_credential(struct slice name)
-{
-    static const struct slice names[] = {
-        SLICE_INIT("authorization"),
-        SLICE_INIT("x-api-key"),
-        SLICE_INIT("api-key"),
-        SLICE_INIT("x-goog-api-key"),
-        SLICE_INIT("openai-organization"),
-        SLICE_INIT("openai-project"),
-        SLICE_INIT("x-goog-user-project"),
-    };
-    for (size_t index = 0; index < COUNT_OF(names); index++) {
-        if (name.length == names[index].length && slice_equal_folded(name, names[index]))
-            return true;
-    }
-    return false;
-}
+const struct slice api_account_headers[] = {
+    SLICE_INIT("OpenAI-Organization"),
+    SLICE_INIT("OpenAI-Project"),
+    SLICE_INIT("Anthropic-Organization-Id"),
+    SLICE_INIT("X-Goog-User-Project"),
+    {0},
+};
 
 /* A "*" stands for a model's name. */
 static const struct known_path {
@@ -131,4 +121,25 @@ struct llm_endpoint endpoint_find(enum llm_api api, struct slice method, struct 
             return (struct llm_endpoint){api, known->operation, model, known->streams};
     }
     return (struct llm_endpoint){.api = api};
+}
+
+struct llm_endpoint endpoint_find_below(enum llm_api api, struct slice method, struct slice path,
+                                        struct slice base)
+{
+    struct llm_endpoint endpoint = endpoint_find(api, method, path);
+    if (endpoint.operation == OPERATION_UNKNOWN && base.length)
+        return endpoint_find(api, method, slice_skip(path, base.length));
+    return endpoint;
+}
+
+struct slice endpoint_with_model(struct llm_endpoint endpoint, struct slice path,
+                                 struct slice model, struct arena *arena)
+{
+    if (!endpoint.model.length || slice_equal(model, endpoint.model))
+        return path;
+    REQUIRE(model_fits_path(model));
+    size_t start = (size_t)(endpoint.model.data - path.data);
+    return arena_format(arena, "%.*s%.*s%.*s", SLICE_PRINT(slice_take(path, start)),
+                        SLICE_PRINT(model),
+                        SLICE_PRINT(slice_skip(path, start + endpoint.model.length)));
 }

@@ -2,7 +2,7 @@
  * Threads: any. Slices in results point into the arguments. */
 #pragma once
 
-#include "base/slice.h"
+#include "base/arena.h"
 
 /* API_OPENAI covers Azure and the compatible servers. */
 enum llm_api { API_NONE, API_OPENAI, API_ANTHROPIC, API_GEMINI, API_COUNT };
@@ -19,8 +19,8 @@ struct key_place {
 /* Where this provider expects its own key. */
 struct key_place api_provider_key_place(enum llm_api api, struct slice host, struct slice path);
 
-/* Whether a caller's header could carry a key, or choose which of the provider's accounts pays. */
-bool api_header_is_credential(struct slice name);
+/* Headers that choose, or tell, which of the provider's accounts pays. An empty one ends them. */
+extern const struct slice api_account_headers[];
 
 enum operation {
     OPERATION_UNKNOWN, /* Might spend in a way that cannot be metered. */
@@ -50,6 +50,15 @@ struct llm_endpoint {
 
 /* `path` is normalised, has no query, and is what will be appended to the upstream's URL. */
 struct llm_endpoint endpoint_find(enum llm_api api, struct slice method, struct slice path);
+
+/* The same for a path that starts with `base`, the path of the upstream's URL, which may be
+ * anything. */
+struct llm_endpoint endpoint_find_below(enum llm_api api, struct slice method, struct slice path,
+                                        struct slice base);
+
+/* The `path` that the endpoint was found in, with `model` for any that it names. */
+struct slice endpoint_with_model(struct llm_endpoint endpoint, struct slice path,
+                                 struct slice model, struct arena *arena);
 
 /* Whether a name can stand for a model in a path without changing which endpoint that is. */
 bool model_fits_path(struct slice model);

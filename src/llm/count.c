@@ -2,7 +2,7 @@
 
 #include "llm/content.h"
 
-enum { TOOL_EXCHANGE = 8, SEALED_BYTES_PER_TOKEN = 4, BOUND_SLACK = 16 };
+enum { TOOL_EXCHANGE = 8, SEALED_BYTES_PER_TOKEN = 4, BOUND_SLACK = 16, SAMPLE_BYTES = 32768 };
 
 static int64_t call_overhead(const struct llm_request *request, const struct family *family)
 {
@@ -38,6 +38,7 @@ struct counter {
     struct content_visitor visitor;
     const struct family *family; /* NULL counts characters. */
     struct buffer plain;
+    int64_t stride; /* Above one, only that fraction of each text is counted. */
     int64_t total;
 };
 
@@ -58,13 +59,15 @@ static void count_text(struct content_visitor *visitor, enum text_kind kind, str
         counter->total += kind == TEXT_TOKEN ? 1 : (int64_t)text.length / SEALED_BYTES_PER_TOKEN;
         return;
     }
+    int64_t scale = MAX(MIN(counter->stride, (int64_t)text.length / 16), 1);
+    text.length /= (size_t)scale;
     if (text.length && memchr(text.data, '\\', text.length)) {
         counter->plain.length = 0;
         json_unescape(&counter->plain, text);
         text = buffer_slice(&counter->plain);
     }
     counter->total +=
-        counter->family ? family_text_tokens(counter->family, text) : characters_in(text);
+        counter->family ? scale * family_text_tokens(counter->family, text) : characters_in(text);
 }
 
 static void count_media(struct content_visitor *visitor, struct media media,
@@ -77,14 +80,15 @@ static void count_media(struct content_visitor *visitor, struct media media,
 
 /* Counts all but the turns. */
 static struct fields start_counting(struct counter *counter, const struct llm_request *request,
-                                    const struct family *family)
+                                    const struct family *family, int64_t stride)
 {
     struct fields fields;
     struct problem problem;
     REQUIRE(fields_find(&fields, request->endpoint.operation, request->body, request->spare,
                         &problem) == OK);
     *counter = (struct counter){.visitor = {.on_text = count_text, .on_media = count_media},
-                                .family = family};
+                                .family = family,
+                                .stride = stride};
     content_visit_preamble(&counter->visitor, &fields);
     return fields;
 }
@@ -92,7 +96,7 @@ static struct fields start_counting(struct counter *counter, const struct llm_re
 int64_t input_characters(const struct llm_request *request)
 {
     struct counter counter;
-    struct fields fields = start_counting(&counter, request, NULL);
+    struct fields fields = start_counting(&counter, request, NULL, 1);
     content_visit(&counter.visitor, fields.found[FIELD_TURNS]);
     buffer_free(&counter.plain);
     return counter.total;
@@ -151,11 +155,11 @@ static void drop_oldest(struct input_count *count, const struct turn *turns, siz
     }
 }
 
-struct input_count input_count(const struct llm_request *request, const struct family *family,
-                               int64_t most)
+static struct input_count count_input(const struct llm_request *request,
+                                      const struct family *family, int64_t most, int64_t stride)
 {
     struct counter counter;
-    struct fields fields = start_counting(&counter, request, family);
+    struct fields fields = start_counting(&counter, request, family, stride);
     const struct json_node *list = fields.found[FIELD_TURNS];
     /* Text that stands alone becomes a message, with a role of one token. */
     int64_t unframed = node_is_set(fields.found[FIELD_SYSTEM]);
@@ -176,4 +180,15 @@ struct input_count input_count(const struct llm_request *request, const struct f
     drop_oldest(&count, (const struct turn *)(void *)turns->data, turns->len, most);
     count.tokens = MIN(count.tokens, input_bound(request, family));
     return count;
+}
+
+struct input_count input_count(const struct llm_request *request, const struct family *family,
+                               int64_t most)
+{
+    return count_input(request, family, most, 1);
+}
+
+int64_t input_sample(const struct llm_request *request, const struct family *family)
+{
+    return count_input(request, family, KEEP_ALL_TURNS, request->text_bytes / SAMPLE_BYTES).tokens;
 }

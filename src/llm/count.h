@@ -15,6 +15,9 @@ int64_t input_audio_tokens(const struct llm_request *request, const struct famil
 /* Unicode code points in the messages, system text, tools and schemas. */
 int64_t input_characters(const struct llm_request *request);
 
+/* Close to input_count, in a millisecond or so: it counts the start of each text, and scales. */
+int64_t input_sample(const struct llm_request *request, const struct family *family);
+
 struct input_count {
     int64_t tokens;      /* Of what is left. */
     int64_t dropped;     /* Messages. */

@@ -67,8 +67,6 @@ static void add_below(struct editor *editor, struct slice parent, struct slice p
 static void write_model(struct editor *editor, struct slice model)
 {
     const struct llm_request *request = editor->request;
-    if (request->endpoint.model.length && !request->places.model.length)
-        return;
     struct buffer value = {.arena = editor->arena};
     if (request->endpoint.api == API_GEMINI)
         model = arena_format(editor->arena, "models/%.*s", SLICE_PRINT(model));
@@ -143,7 +141,10 @@ struct body_parts request_edit_body(const struct llm_request *request,
     for (size_t index = 0; index < dropped; index++)
         replace(&editor, ((const struct slice *)(void *)edit->truncated->spans.data)[index],
                 (struct slice){0});
-    if (edit->model.length && !slice_equal(edit->model, request->model))
+    struct slice named = !edit->model_is_in_path      ? request->body_model
+                         : request->body_model.length ? request->model
+                                                      : edit->model;
+    if (edit->model.length && !slice_equal(edit->model, named))
         write_model(&editor, edit->model);
     bool uncapped = request->output_cap == NO_OUTPUT_CAP;
     if (llm_request_takes_cap(request) &&
@@ -154,17 +155,4 @@ struct body_parts request_edit_body(const struct llm_request *request,
     if (editor.additions.length)
         extend(&editor, request->places.root, buffer_slice(&editor.additions));
     return assemble(&editor);
-}
-
-struct slice request_edit_path(const struct llm_request *request, const struct request_edit *edit,
-                               struct slice path, struct arena *arena)
-{
-    struct slice old = request->endpoint.model;
-    if (!old.length || !edit->model.length || slice_equal(edit->model, old))
-        return path;
-    REQUIRE(model_fits_path(edit->model));
-    size_t start = (size_t)(old.data - path.data);
-    return arena_format(arena, "%.*s%.*s%.*s", SLICE_PRINT(slice_take(path, start)),
-                        SLICE_PRINT(edit->model),
-                        SLICE_PRINT(slice_skip(path, start + old.length)));
 }

@@ -6,9 +6,10 @@
 /* A zeroed edit changes only what metering needs: a stream is asked for its usage, and a cap in
  * another server's spelling is repeated in this API's. */
 struct request_edit {
-    struct slice model;  /* Empty keeps it. */
-    int64_t output_cap;  /* Written if above zero and the request has none. */
-    bool older_cap_name; /* Chat's `max_tokens`, which most compatible servers need. */
+    struct slice model;    /* Empty keeps it. */
+    bool model_is_in_path; /* The body then needs none. */
+    int64_t output_cap;    /* Written if above zero and the request has none. */
+    bool older_cap_name;   /* Chat's `max_tokens`, which most compatible servers need. */
     const struct input_count *truncated; /* May be NULL. */
 };
 
@@ -21,8 +22,3 @@ struct body_parts {
 /* The new body, as runs of the old one and of text in `arena`. */
 struct body_parts request_edit_body(const struct llm_request *request,
                                     const struct request_edit *edit, struct arena *arena);
-
-/* `path` is the one that the endpoint was found in. Where that names the model, the new one must
- * pass model_fits_path. */
-struct slice request_edit_path(const struct llm_request *request, const struct request_edit *edit,
-                               struct slice path, struct arena *arena);

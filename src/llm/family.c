@@ -65,7 +65,8 @@ static int64_t by_crops(const struct family *family, struct media image)
 static const struct overhead openai = {.turn = 3, .call = 3, .tools = 16};
 static const struct overhead claude = {.turn = 5, .call = 40, .tools = 700};
 static const struct overhead gemini = {.turn = 3, .call = 4, .tools = 40};
-static const struct overhead template = {.turn = 5, .call = 72, .tools = 300};
+static const struct overhead template = {.turn = 5, .call = 40, .tools = 300};
+static const struct overhead harmony = {.turn = 5, .call = 72, .tools = 100};
 
 #define OPENAI(mark, encoding, rule, ...)                               \
     {                                                                   \
@@ -94,6 +95,7 @@ static const struct family families[] = {
     OPENAI("o1", ENCODING_O200K, by_tiles, 85, 170),
     OPENAI("o3", ENCODING_O200K, by_tiles, 85, 170),
     OPENAI("o4", ENCODING_O200K, by_patches, 1536, 246),
+    OTHER("gpt-oss", 1, harmony, by_area, 1600, 16384),
     OTHER("claude-3", 25, claude, by_area, 1, 1640),
     OTHER("claude-sonnet-4", 25, claude, by_area, 1, 1640),
     OTHER("claude-haiku-4", 25, claude, by_area, 1, 1640),

@@ -120,7 +120,8 @@ static bool read_chat(struct findings *findings, const struct json_node *root)
     if (!read_openai_usage(findings,
                            either(MEMBER(root, "usage"), MEMBER(MEMBER(root, "x_groq"), "usage"))))
         return false;
-    findings->usage_is_final = findings->finished || findings->failed || !has_choices;
+    findings->finished |= !has_choices;
+    findings->usage_is_final = findings->finished || findings->failed;
     return !has_choices && !findings->failed;
 }
 

@@ -100,6 +100,11 @@ static void lay_own_over(int64_t *prices, const struct price_period *base,
         if (base && base->tiers[0].prices[guide] > 0)
             stated[price] = scaled(stated[price], prices[guide], base->tiers[0].prices[guide]);
     }
+    /* Free input is free when cached too, whatever the catalog asks for that. */
+    for (int price = 0; price < TOKEN_CLASS_COUNT; price++) {
+        if (stated[price < TOKENS_OUTPUT ? TOKENS_INPUT : TOKENS_OUTPUT] == 0)
+            prices[price] = 0;
+    }
     for (int price = 0; price < PRICE_COUNT; price++)
         prices[price] = stated[price] == NOT_STATED ? prices[price] : stated[price];
 }

@@ -33,7 +33,7 @@ static enum status read_name(struct reading *reading, const struct json_node *me
     /* A server that trims the name would serve a model that no list has been checked for. */
     if (!usable || slice_trim(text).length != text.length)
         return wrong_value(reading, member, "the name of one model");
-    *name = text.data == room.bytes ? arena_copy(reading->arena, text) : text;
+    *name = arena_copy(reading->arena, text);
     return OK;
 }
 
@@ -46,6 +46,7 @@ static enum status read_model(struct reading *reading)
     request->places.model = node_text(member);
     if (node_is_set(member) && read_name(reading, member, &name) != OK)
         return ERROR_INVALID;
+    request->body_model = name;
     request->model = in_path.length ? in_path : name;
     /* Azure goes by the deployment alone, and its SDKs send any name beside it. */
     if (!in_path.length || !name.length || request->endpoint.api != API_GEMINI)
@@ -122,10 +123,8 @@ static enum status read_output(struct reading *reading)
         find_null_caps(reading);
     request->places.config = node_text(found[FIELD_CONFIG]);
     request->predicted_bytes = (int64_t)node_text(found[FIELD_PREDICTION]).length;
-    FOR_EACH_CHILD (modality, found[FIELD_MODALITIES]) {
+    FOR_EACH_CHILD (modality, found[FIELD_MODALITIES])
         request->wants_audio |= slice_equal_folded(node_string(modality), SLICE("audio"));
-        request->wants_image |= slice_equal_folded(node_string(modality), SLICE("image"));
-    }
     return OK;
 }
 

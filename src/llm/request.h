@@ -1,6 +1,6 @@
 /* request.h: what a call to a model asks for, read from its body in one pass.
- * Ownership: slices point into the body, the path or the arena, which must all outlive it.
- * Threads:   once read it never changes, so any thread may count it. */
+ * Ownership: slices point into the body, the path or the arena; those of models never into the
+ * body. Threads:   once read it never changes, so any thread may count it. */
 #pragma once
 
 #include "base/status.h"
@@ -34,7 +34,8 @@ struct llm_request {
     struct slice body;
     size_t spare; /* Readable bytes after the body. */
 
-    struct slice model; /* Empty if it names none, as a server with one model allows. */
+    struct slice model;      /* Empty if it names none, as a server with one model allows. */
+    struct slice body_model; /* The same, unless the path names one. */
     struct slice other_models[REQUEST_MAX_OTHER_MODELS]; /* Advisors and fallbacks. */
     size_t other_model_count;
     int64_t output_cap; /* For each copy. Zero for embeddings. */
@@ -51,7 +52,6 @@ struct llm_request {
     bool writes_cache_for_an_hour;
     bool has_audio;
     bool wants_audio;
-    bool wants_image;
     int64_t text_bytes; /* At least its characters. */
     size_t media_bytes;
     struct media *media;

@@ -9,7 +9,8 @@ const struct slice verdict_header_names =
     SLICE_INIT("Retry-After, RateLimit, RateLimit-Policy, RateLimit-Limit, RateLimit-Remaining, "
                "RateLimit-Reset, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset, "
                "X-RateLimit-Warning, X-Quota-Limit, X-Quota-Remaining, X-Quota-Reset, "
-               "X-Quota-Warning, Stint-Fallback, Stint-Upstream");
+               "X-Quota-Warning, Stint-Fallback, Stint-Upstream, Stint-Model, "
+               "Stint-Output-Cap, Stint-Truncated, X-Should-Retry");
 
 /* One of the caller's own limits, as it stands after this call. */
 struct shown {
@@ -233,7 +234,7 @@ int64_t verdict_retry_after(const struct call *call)
     return CLAMP(seconds_rounded_up(call->retry_after_ms), 1, most);
 }
 
-static void append_blocker(struct buffer *body, const struct call *call)
+void verdict_append_blocker(struct buffer *body, const struct call *call)
 {
     const struct claim *claim = call->blocker;
     const struct binding *binding = call_binding(call, claim);
@@ -261,7 +262,7 @@ struct slice verdict_problem(const struct call *call)
     buffer_reserve(&body, 256);
     status_open_json(&body, call->refusal, call->detail);
     if (call->blocker)
-        append_blocker(&body, call);
+        verdict_append_blocker(&body, call);
     buffer_append_byte(&body, '}');
     return buffer_slice(&body);
 }

@@ -12,6 +12,9 @@ void verdict_add_headers(const struct call *call, struct headers *headers);
 /* Whole seconds, at least 1 and at most the setting. */
 int64_t verdict_retry_after(const struct call *call);
 
+/* The members of a refusal that say which limit it was, each after a comma. */
+void verdict_append_blocker(struct buffer *body, const struct call *call);
+
 /* The refusal as application/problem+json. */
 struct slice verdict_problem(const struct call *call);
 

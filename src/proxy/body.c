@@ -1,5 +1,6 @@
 #include "proxy/body.h"
 
+#include "base/json_scan.h"
 #include "proxy/answer.h"
 
 bool buffers_reserve(struct passage *passage, size_t bytes)
@@ -36,22 +37,27 @@ enum flow body_read(struct passage *passage, size_t max_bytes)
     return FLOW_WAIT;
 }
 
+enum flow body_refuse_for_room(struct passage *passage)
+{
+    passage->call.retry_after_ms = SECOND_MS;
+    return answer_refuse(passage, ERROR_UNAVAILABLE, "too many large bodies are in memory");
+}
+
 /* Room is taken as bytes arrive, so that stating a length reserves nothing. */
 static enum flow append(struct passage *passage, struct piece piece)
 {
     if (passage->body.length + piece.data.length > passage->body_max)
         return refuse_size(passage, passage->body_max);
-    if (!buffers_reserve(passage, piece.data.length)) {
-        passage->call.retry_after_ms = SECOND_MS;
-        return answer_refuse(passage, ERROR_UNAVAILABLE, "too many large bodies are in memory");
-    }
+    if (!buffers_reserve(passage, piece.data.length))
+        return body_refuse_for_room(passage);
+    /* With the padding, it can be read as JSON where it lies. */
+    buffer_reserve(&passage->body, piece.data.length + JSON_SCAN_PADDING);
     buffer_append(&passage->body, piece.data);
     if (!piece.last)
         return FLOW_WAIT;
     passage->body_is_whole = true;
     passage->body_max = 0;
-    passage->step--;
-    return FLOW_NEXT;
+    return passage_repeat_step(passage);
 }
 
 void body_take(struct passage *passage, struct piece piece)

@@ -15,3 +15,4 @@ void body_free(struct passage *passage);
 /* For whatever else a passage buffers. False if there is no room. */
 MUST_USE bool buffers_reserve(struct passage *passage, size_t bytes);
 void buffers_return(struct passage *passage, size_t bytes);
+enum flow body_refuse_for_room(struct passage *passage);

@@ -5,6 +5,7 @@
 #include "proxy/answer.h"
 #include "proxy/cors.h"
 #include "proxy/fallback.h"
+#include "proxy/llm.h"
 
 enum flow step_route(struct passage *passage)
 {
@@ -20,6 +21,7 @@ enum flow step_route(struct passage *passage)
     passage->is_preflight = asked != NULL;
     passage->target =
         (struct target){asked ? *asked : request->method, request->host, request->path};
+    passage->shape_error = site->has_llm_upstreams ? llm_shape_error : NULL;
     struct problem problem;
     if (site_match(site, call->arena, &passage->target, &call->facts.route, &problem) != OK)
         return answer_refuse(passage, problem.status, problem.message);

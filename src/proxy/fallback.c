@@ -2,6 +2,7 @@
 
 #include "policy/models.h"
 #include "proxy/answer.h"
+#include "proxy/llm.h"
 
 /* With lists of at most FALLBACKS_MAX, this bounds the attempts of one call. */
 enum { DETOURS_MAX = 8 };
@@ -44,14 +45,25 @@ static bool was_tried(const struct passage *passage, struct slice upstream)
     return false;
 }
 
+static void change_model(struct passage *passage, struct slice model)
+{
+    if (!slice_equal(model, passage->call.facts.model))
+        headers_add(&passage->attempt.notes, passage->call.arena, SLICE("Stint-Model"), model);
+    passage->call.facts.model = model;
+}
+
 static enum flow try_failover(struct passage *passage, const struct fallback *fallback)
 {
     struct call *call = &passage->call;
     const struct upstream *target = site_upstream(call->policy->site, fallback->failover.upstream);
-    if (!target || was_tried(passage, target->owner.name))
+    struct slice mapped = model_map_find(fallback->failover.models, passage->detour->model);
+    struct slice model = mapped.length ? mapped : passage->detour->model;
+    if (!target || was_tried(passage, target->owner.name) ||
+        !llm_can_reroute(passage, target, model))
         return fallback_next(passage);
     fallback_take(passage, fallback);
     call->facts.upstream = target;
+    change_model(passage, model);
     headers_add(&passage->attempt.notes, call->arena, SLICE("Stint-Upstream"), target->owner.name);
     return FLOW_NEXT;
 }
@@ -59,10 +71,13 @@ static enum flow try_failover(struct passage *passage, const struct fallback *fa
 static enum flow try_downgrade(struct passage *passage, const struct fallback *fallback)
 {
     struct slice model = model_map_find(fallback->downgrade, passage->detour->model);
-    if (!model.length)
+    const struct upstream *upstream =
+        site_upstream(passage->call.policy->site, passage->detour->upstream);
+    if (!upstream || !llm_can_stand_in(passage, passage->detour->model, model) ||
+        !llm_can_reroute(passage, upstream, model))
         return fallback_next(passage);
     fallback_take(passage, fallback);
-    passage->call.facts.model = model;
+    change_model(passage, model);
     return FLOW_NEXT;
 }
 

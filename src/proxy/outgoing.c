@@ -126,10 +126,11 @@ static void add_identity(struct passage *passage)
         add_present(passage, SLICE("Stint-Call"), meter_call_id(passage->proxy->meter, call));
 }
 
-static struct slice upstream_path(const struct passage *passage)
+struct slice outgoing_path(const struct passage *passage, const struct route *route,
+                           const struct upstream *upstream)
 {
-    struct slice base = passage->call.facts.upstream->base_path;
-    struct slice strip = passage->call.facts.route->strip;
+    struct slice base = upstream->base_path;
+    struct slice strip = route->strip;
     struct slice path = passage->target.path;
     struct slice rest = slice_skip(path, strip.length);
     if (slice_starts_folded(path, strip) && (rest.length == 0 || rest.data[0] == '/'))
@@ -148,7 +149,7 @@ void outgoing_build(struct passage *passage)
     const struct upstream *upstream = passage->call.facts.upstream;
     struct request_head *head = &passage->attempt.outgoing;
     *head = exchange->request;
-    head->path = upstream_path(passage);
+    head->path = outgoing_path(passage, passage->call.facts.route, upstream);
     if (!upstream->preserve_host)
         head->host = (struct slice){0};
 

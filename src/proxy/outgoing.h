@@ -6,6 +6,9 @@
 /* Fills in the attempt's outgoing head. */
 void outgoing_build(struct passage *passage);
 
+struct slice outgoing_path(const struct passage *passage, const struct route *route,
+                           const struct upstream *upstream);
+
 /* The caller's trailers, less all that its head could not have passed on either. */
 struct headers outgoing_trailers(const struct passage *passage, const struct headers *sent);
 

@@ -10,14 +10,18 @@
 #include "proxy/proxy.h"
 
 /* The pipeline. The steps from STEP_PRICE on make one attempt, and a fallback runs them again. */
-#define STEPS(X)                                   \
+#define STEPS(X)                                      \
     X(STEP_LOOK_AHEAD, "look ahead", step_look_ahead) \
-    X(STEP_ROUTE, "route", step_route)             \
-    X(STEP_PREFLIGHT, "preflight", step_preflight) \
-    X(STEP_IDENTIFY, "identify", step_identify)    \
-    X(STEP_PRICE, "price", step_price)             \
-    X(STEP_ADMIT, "admit", step_admit)             \
-    X(STEP_REPLY, "reply", step_reply)             \
+    X(STEP_ROUTE, "route", step_route)                \
+    X(STEP_PREFLIGHT, "preflight", step_preflight)    \
+    X(STEP_DIALECT, "dialect", step_dialect)          \
+    X(STEP_IDENTIFY, "identify", step_identify)       \
+    X(STEP_MODEL, "model", step_model)                \
+    X(STEP_PRICE, "price", step_price)                \
+    X(STEP_SIZE, "size", step_size)                   \
+    X(STEP_ADMIT, "admit", step_admit)                \
+    X(STEP_LIST, "list", step_list)                   \
+    X(STEP_REPLY, "reply", step_reply)                \
     X(STEP_FORWARD, "forward", step_forward)
 enum step { STEPS(AS_ENUM) STEP_COUNT };
 
@@ -52,6 +56,7 @@ struct passage {
     struct target target;
     struct slice secret; /* The caller's key; empty if it sent none that is known. */
     bool is_preflight;
+    struct llm_call *llm; /* See llm.h. NULL unless the route leads to an LLM provider. */
 
     struct attempt attempt;
     struct filter *filters; /* See relay.h. */
@@ -80,6 +85,13 @@ STEPS(AS_STEP_FUNCTION)
 
 /* Goes on as `flow` says. The passage may be gone afterwards. */
 void passage_follow(struct passage *passage, enum flow flow);
+
+/* For a step that has waited: the next to run is that step again. */
+static inline enum flow passage_repeat_step(struct passage *passage)
+{
+    passage->step--;
+    return FLOW_NEXT;
+}
 
 /* Settles now, unless that is done or there is no hold. False if the answer must not go out. */
 bool passage_settle(struct passage *passage);

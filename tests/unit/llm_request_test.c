@@ -161,7 +161,7 @@ TEST(edits_change_nothing_else)
 {
     struct request_edit cap = {.output_cap = 50};
     read_body(CHAT, "{ 'model' : 'a', 'stream':true,'seed':123456789012345678901 }\n");
-    assert_edited((struct request_edit){SLICE("b"), 50, true, NULL},
+    assert_edited((struct request_edit){SLICE("b"), .output_cap = 50, .older_cap_name = true},
                   "{ 'model' : 'b', 'stream':true,'seed':123456789012345678901 ,'max_tokens':50,"
                   "'stream_options':{'include_usage':true}}\n");
     read_body(CHAT, "{'max_tokens':9,'stream':true,'stream_options':{ }}");
@@ -182,8 +182,9 @@ TEST(edits_change_nothing_else)
     const char *path = GENERATE;
     read_body(path, "{'generation_config':{'topK':1}}");
     cap.model = SLICE("flash");
+    cap.model_is_in_path = true;
     assert_edited(cap, "{'generation_config':{'topK':1,'maxOutputTokens':50}}");
-    assert_slice_equal(request_edit_path(&request, &cap, slice_of(path), &arena),
+    assert_slice_equal(endpoint_with_model(request.endpoint, slice_of(path), cap.model, &arena),
                        "/v1beta/models/flash:generateContent");
 }
 
