@@ -45,6 +45,12 @@ static inline bool id_is_set(struct id id)
     return id.high || id.low;
 }
 
+/* In this machine's byte order. */
+static inline struct slice id_bytes(const struct id *id)
+{
+    return (struct slice){(const char *)id, sizeof *id};
+}
+
 /* For a GHashTable whose keys point to ids. */
 unsigned id_hash(const void *id);
 int id_match(const void *left, const void *right);

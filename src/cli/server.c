@@ -27,6 +27,15 @@ static enum status apply_change(void *server, const struct change *change, struc
     return meter_apply(((struct server *)server)->meter, change, problem);
 }
 
+struct stash_bounds server_stash_bounds(const struct settings *settings)
+{
+    return (struct stash_bounds){
+        .memory_bytes = settings->cache.memory_bytes,
+        .disk_bytes = {[SHELF_CACHE] = settings->cache.disk_bytes,
+                       [SHELF_REPLAYS] = settings->idempotency.disk_bytes},
+    };
+}
+
 static enum status open_books(struct server *server, const struct settings *settings,
                               struct problem *problem)
 {
@@ -38,6 +47,8 @@ static enum status open_books(struct server *server, const struct settings *sett
         registry_load(server->store, &saved, problem) != OK)
         return problem->status;
     server->outbox = outbox_create(server->store);
+    server->proxy.stash = stash_open(data_dir, server_stash_bounds(settings));
+    server->proxy.flights = flights_create();
     server->source = source_create(saved, server->worker_count);
     server->registry = (struct registry){server->store, server->source, apply_change, server};
     return meter_open(server->ledger, server->source, server->worker_count, &server->meter,
@@ -94,6 +105,7 @@ static void begin_serving(struct server *server, const struct settings *settings
     server->proxy.meter = server->meter;
     server->control.meter = server->meter;
     server->control.registry = &server->registry;
+    server->control.stash = server->proxy.stash;
     server->control.store = server->store;
     server->control.outbox = server->outbox;
     server->control.proxy_listeners = (struct listener **)server->listeners->pdata;
@@ -179,6 +191,8 @@ void server_stop(struct server *server)
     if (server->workers->len)
         stop_serving(server);
     g_ptr_array_unref(server->workers);
+    g_clear_pointer(&server->proxy.flights, flights_free);
+    g_clear_pointer(&server->proxy.stash, stash_close);
     g_clear_pointer(&server->outbox, outbox_free);
     g_clear_pointer(&server->source, source_free);
     g_ptr_array_unref(server->listeners);

@@ -38,6 +38,8 @@ MUST_USE enum status server_apply(struct server *server, struct policy *file,
 /* Tells commands how to reach the control port: at the start, and when its keys change. */
 void server_publish(const struct server *server);
 
+struct stash_bounds server_stash_bounds(const struct settings *settings);
+
 /* Stops taking new calls. */
 void server_drain(struct server *server);
 bool server_is_drained(const struct server *server);

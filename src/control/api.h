@@ -54,4 +54,5 @@ MUST_USE enum status api_find(struct api_call *call, const struct api_row **row,
                               struct problem *problem);
 
 api_handler api_openapi;
+api_handler api_purge_cache;
 api_handler api_health, api_ready, api_metrics, api_usage, api_tenant_limits, api_owner_limits;

@@ -9,6 +9,7 @@
 struct control {
     struct meter *meter;
     struct store *store;
+    struct stash *stash;
     struct outbox *outbox;
     struct registry *registry;
     struct listener *const *proxy_listeners;

@@ -9,6 +9,8 @@ const struct api_row api_rows[] = {
     {"GET", "/readyz", api_ready, .open = true},
     {"GET", "/metrics", api_metrics, .open = true},
     {"GET", "/openapi.json", api_openapi, .open = true},
+    {"DELETE", "/v1/cache", api_purge_cache, PERMIT_WRITE,
+     .parameters = PARAMETERS("tenant", "route", "path")},
     {"GET", "/v1/usage", api_usage, PERMIT_READ, .parameters = usage_parameters},
     {"GET", "/v1/tenants/{}/limits", api_tenant_limits, PERMIT_READ,
      .parameters = PARAMETERS("key", "user", "ip", "route", "model")},

@@ -21,3 +21,9 @@ void headers_remove(struct headers *headers, struct slice name)
     }
     headers->count = kept;
 }
+
+bool method_is_safe(struct slice method)
+{
+    return slice_equal(method, SLICE("GET")) || slice_equal(method, SLICE("HEAD")) ||
+           slice_equal(method, SLICE("OPTIONS")) || slice_equal(method, SLICE("TRACE"));
+}

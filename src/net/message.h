@@ -40,6 +40,9 @@ static inline void headers_add(struct headers *headers, struct arena *arena, str
 /* Removes every header of that name. */
 void headers_remove(struct headers *headers, struct slice name);
 
+/* Whether a request with this method only reads. */
+bool method_is_safe(struct slice method);
+
 /* The length of a body that ends when its sender says so. */
 #define LENGTH_UNKNOWN INT64_C(-1)
 /* A request, or an answer to HEAD, that states no length and has no body. */

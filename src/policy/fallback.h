@@ -7,6 +7,7 @@ enum fallback_kind {
     FALLBACK_REPLY,
     FALLBACK_FAILOVER,
     FALLBACK_DOWNGRADE,
+    FALLBACK_STALE,
     FALLBACK_SOFTEN, /* warn, overage or wait, where they follow another fallback. */
     FALLBACK_KIND_COUNT,
 };

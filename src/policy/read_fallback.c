@@ -21,6 +21,7 @@ static const struct field kinds[] = {
     [FALLBACK_REPLY] = FIELD("reply", read_reply, struct fallback, reply),
     [FALLBACK_FAILOVER] = FIELD("failover", read_failover, struct fallback, failover),
     [FALLBACK_DOWNGRADE] = FIELD("downgrade", read_model_map, struct fallback, downgrade),
+    [FALLBACK_STALE] = {.name = "stale"},
     [FALLBACK_SOFTEN] = END_OF_FIELDS,
 };
 

@@ -131,6 +131,7 @@ static bool read_auth(struct reader *reader, json_t *value, G_GNUC_UNUSED const 
     return good;
 }
 
+static const char *const idempotency_words[] = {"optional", "required", "off", NULL};
 static const struct field host_item = {.read = read_host};
 
 static const struct field route_fields[] = {
@@ -146,6 +147,8 @@ static const struct field route_fields[] = {
     FIELD("passthrough", read_flag, struct route, passthrough),
     MODEL_TERMS,
     FIELD("enforce", read_flag, struct route, enforce),
+    FIELD("cache", read_cache, struct route, cache),
+    FIELD("idempotency", read_choice, struct route, idempotency, .detail = idempotency_words),
     FIELD("limits", read_limits, struct route, owner.limits),
     FIELD("anonymous", read_anonymous, struct route, anonymous),
     SCHEDULE_FIELDS,
@@ -194,6 +197,10 @@ static bool read_route(struct reader *reader, json_t *value, const struct field 
         return reader_fail_at(reader, "name", "another route is already named \"%s\"", name.data);
     if (route->needs_key && route->anonymous.limits.count)
         return reader_fail_at(reader, "anonymous", "needs \"auth: none\"");
+    if (!route->needs_key && route->idempotency == IDEMPOTENCY_REQUIRED)
+        return reader_fail_at(reader, "idempotency",
+                              "keys belong to tenants, and a route with \"auth: none\" has none");
+    site->has_caches = site->has_caches || route->cache;
     site->has_lenient_routes = site->has_lenient_routes || has_two_readings(&route->pattern);
     return read_member(reader, value, &(struct field){.name = "strip", .read = read_strip},
                        route) &&

@@ -81,6 +81,16 @@ static const struct field ledger_fields[] = {
     END_OF_FIELDS,
 };
 
+static const struct field cache_fields[] = {
+    FIELD("memory", read_amount, struct cache_settings, memory_bytes, .detail = &in_bytes),
+    FIELD("disk", read_amount, struct cache_settings, disk_bytes, .detail = &in_bytes),
+    FIELD("max_body", read_amount, struct cache_settings, max_body_bytes, .least = 1,
+          .detail = &in_bytes),
+    FIELD("max_answer", read_amount, struct cache_settings, max_answer_bytes,
+          .most = ANSWER_MAX_BYTES, .detail = &in_bytes),
+    END_OF_FIELDS,
+};
+
 static const struct field idempotency_fields[] = {
     FIELD("keep", read_duration, struct idempotency_settings, keep_ms, .least = SECOND_MS),
     FIELD("max_ids", read_amount, struct idempotency_settings, max_ids, .least = 1),
@@ -132,6 +142,7 @@ static const struct field site_fields[] = {
     SETTING("timeouts", read_nested, timeouts, .detail = timeout_fields),
     SETTING("cors", read_nested, cors, .detail = cors_fields),
     SETTING("ledger", read_nested, ledger, .detail = ledger_fields),
+    SETTING("cache", read_nested, cache, .detail = cache_fields),
     SETTING("idempotency", read_nested, idempotency, .detail = idempotency_fields),
     SETTING("counters", read_nested, counters, .detail = counter_fields),
     SETTING("log", read_nested, log, .detail = log_fields_table),
@@ -170,6 +181,10 @@ static const struct settings defaults = {
                  .drain_ms = 30 * SECOND_MS},
     .cors = {.max_age_ms = 10 * MINUTE_MS},
     .ledger = {.keep_ms = 35 * DAY_MS, .max_bytes = INT64_C(10) << 30},
+    .cache = {.memory_bytes = 64 << 20,
+              .disk_bytes = 1 << 30,
+              .max_body_bytes = 32 << 20,
+              .max_answer_bytes = 8 << 20},
     .idempotency = {.keep_ms = DAY_MS,
                     .max_ids = 4000000,
                     .max_body_bytes = 32 << 20,

@@ -52,6 +52,7 @@ read_function read_listenings; /* struct listenings */
 read_function read_upstreams;  /* struct site */
 read_function read_routes;     /* struct site, once it has its upstreams. */
 read_function read_reply;      /* const struct reply * */
+read_function read_cache;      /* const struct cache_rules * */
 read_function read_price;      /* int64_t, for one call. */
 
 bool fail_unknown_upstream(struct reader *reader, const struct site *site, struct slice name);

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "engine/counters.h"
 #include "llm/api.h"
+#include "policy/cache.h"
 #include "policy/owner.h"
 
 struct pair {
@@ -78,6 +79,8 @@ struct pattern {
     bool open_ended; /* It ends in a star. */
 };
 
+enum idempotency { IDEMPOTENCY_OPTIONAL, IDEMPOTENCY_REQUIRED, IDEMPOTENCY_OFF };
+
 struct route {
     struct owner owner;
     struct owner anonymous; /* Limits for calls that have no tenant. */
@@ -93,7 +96,9 @@ struct route {
     bool passthrough; /* For what cannot be metered at an LLM provider. */
     bool needs_key;
     bool enforce;
-    struct route_tally *tally; /* The meter's, set before the site is published. */
+    enum idempotency idempotency;
+    const struct cache_rules *cache; /* NULL if it caches nothing. */
+    struct route_tally *tally;       /* The meter's, set before the site is published. */
 };
 
 enum dialect { DIALECT_6, DIALECT_7, DIALECT_8, DIALECT_12, DIALECT_NONE };
@@ -148,6 +153,12 @@ struct settings {
         int64_t keep_ms;
         int64_t max_bytes;
     } ledger;
+    struct cache_settings {
+        int64_t memory_bytes;
+        int64_t disk_bytes;
+        int64_t max_body_bytes;
+        int64_t max_answer_bytes;
+    } cache;
     struct idempotency_settings {
         int64_t keep_ms;
         int64_t max_ids;
@@ -172,6 +183,7 @@ struct site {
     struct route *routes;
     size_t route_count;
     GHashTable *routes_by_name;
+    bool has_caches;
     bool has_lenient_routes; /* Some route's path differs between the two readings. */
     bool has_llm_upstreams;
     void (*on_free)(struct site *site);

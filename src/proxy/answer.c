@@ -7,7 +7,7 @@
 
 #define PROBLEM_TYPE SLICE("application/problem+json")
 
-static bool is_limit_header(struct slice name)
+bool answer_is_limit_header(struct slice name)
 {
     return slice_starts_folded(name, SLICE("X-RateLimit-")) ||
            slice_starts_folded(name, SLICE("X-Quota-")) ||
@@ -17,7 +17,7 @@ static bool is_limit_header(struct slice name)
 static bool has_limit_headers(const struct headers *headers)
 {
     for (size_t index = 0; index < headers->count; index++) {
-        if (is_limit_header(headers->items[index].name))
+        if (answer_is_limit_header(headers->items[index].name))
             return true;
     }
     return false;

@@ -6,6 +6,8 @@
 /* Adds the limit and CORS headers, in place of any of the upstream's that would contradict them. */
 void answer_dress(const struct passage *passage, struct headers *headers);
 
+bool answer_is_limit_header(struct slice name);
+
 /* The outcome of a call whose upstream answered with this status. */
 enum outcome answer_outcome(int status);
 

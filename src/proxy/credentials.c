@@ -1,17 +1,19 @@
 #include "proxy/credentials.h"
 
-/* Anything shorter is a setting, such as a version or a format, and would match by chance. */
-enum { SHORTEST_SECRET = 8 };
+bool credentials_replace(const struct upstream *upstream, struct slice name)
+{
+    for (size_t index = 0; index < upstream->query.count; index++) {
+        if (slice_equal_folded(upstream->query.items[index].name, name))
+            return true;
+    }
+    return false;
+}
 
 static bool names_a_credential(const struct upstream *upstream, struct slice parameter)
 {
     g_autofree char *escaped = slice_duplicate(slice_cut(&parameter, '='));
     g_autofree char *name = g_uri_unescape_string(escaped, NULL);
-    for (size_t index = 0; index < upstream->query.count; index++) {
-        if (slice_equal_folded(upstream->query.items[index].name, slice_of(name)))
-            return true;
-    }
-    return false;
+    return credentials_replace(upstream, slice_of(name));
 }
 
 static void append_escaped(struct buffer *out, struct slice text)

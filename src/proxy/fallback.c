@@ -2,6 +2,7 @@
 
 #include "policy/models.h"
 #include "proxy/answer.h"
+#include "proxy/cache.h"
 #include "proxy/llm.h"
 
 /* With lists of at most FALLBACKS_MAX, this bounds the attempts of one call. */
@@ -89,9 +90,8 @@ static enum flow try_soften(struct passage *passage, const struct fallback *fall
 
 static enum flow (*const handlers[FALLBACK_KIND_COUNT])(struct passage *,
                                                         const struct fallback *) = {
-    [FALLBACK_REPLY] = try_reply,
-    [FALLBACK_FAILOVER] = try_failover,
-    [FALLBACK_DOWNGRADE] = try_downgrade,
+    [FALLBACK_REPLY] = try_reply,         [FALLBACK_FAILOVER] = try_failover,
+    [FALLBACK_DOWNGRADE] = try_downgrade, [FALLBACK_STALE] = cache_try_stale,
     [FALLBACK_SOFTEN] = try_soften,
 };
 

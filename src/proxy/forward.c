@@ -44,7 +44,9 @@ static void on_upstream_drained(void *context)
 void forward_caller_drained(void *context)
 {
     struct passage *passage = context;
-    if (passage->attempt.fetch)
+    if (passage->attempt.unsent.length)
+        passage_follow(passage, relay_unsent(passage));
+    else if (passage->attempt.fetch)
         fetch_resume(passage->attempt.fetch);
 }
 

@@ -1,7 +1,7 @@
 #include "proxy/passage.h"
 
 #include "proxy/body.h"
-#include "proxy/relay.h"
+#include "proxy/stored.h"
 
 #define AS_ROW(id, name, function) {name, function},
 static const struct {
@@ -86,6 +86,7 @@ static void end(struct passage *passage)
         g_queue_unlink(orphans_of(passage), &passage->orphan_link);
     link_remove(&passage->next_stage.link);
     body_free(passage);
+    stored_release_kept(passage);
     meter_end(passage->proxy->meter, &passage->call);
     lease_drop(passage->lease);
     exchange_release(passage->exchange);
@@ -159,7 +160,8 @@ static void on_gone(void *context)
     struct passage *passage = context;
     struct attempt *attempt = &passage->attempt;
     passage->caller_gone = true;
-    if (!attempt->outlives_caller || !attempt->request_sent || passage->proxy->cutting) {
+    bool is_awaited = attempt->outlives_caller || attempt->awaited_for;
+    if (!is_awaited || !attempt->request_sent || passage->proxy->cutting) {
         abandon(passage);
         return;
     }

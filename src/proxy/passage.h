@@ -10,18 +10,21 @@
 #include "proxy/proxy.h"
 
 /* The pipeline. The steps from STEP_PRICE on make one attempt, and a fallback runs them again. */
-#define STEPS(X)                                      \
-    X(STEP_LOOK_AHEAD, "look ahead", step_look_ahead) \
-    X(STEP_ROUTE, "route", step_route)                \
-    X(STEP_PREFLIGHT, "preflight", step_preflight)    \
-    X(STEP_DIALECT, "dialect", step_dialect)          \
-    X(STEP_IDENTIFY, "identify", step_identify)       \
-    X(STEP_MODEL, "model", step_model)                \
-    X(STEP_PRICE, "price", step_price)                \
-    X(STEP_SIZE, "size", step_size)                   \
-    X(STEP_ADMIT, "admit", step_admit)                \
-    X(STEP_LIST, "list", step_list)                   \
-    X(STEP_REPLY, "reply", step_reply)                \
+#define STEPS(X)                                         \
+    X(STEP_LOOK_AHEAD, "look ahead", step_look_ahead)    \
+    X(STEP_ROUTE, "route", step_route)                   \
+    X(STEP_PREFLIGHT, "preflight", step_preflight)       \
+    X(STEP_DIALECT, "dialect", step_dialect)             \
+    X(STEP_IDENTIFY, "identify", step_identify)          \
+    X(STEP_MODEL, "model", step_model)                   \
+    X(STEP_IDEMPOTENCY, "idempotency", step_idempotency) \
+    X(STEP_PRICE, "price", step_price)                   \
+    X(STEP_CACHE, "cache", step_cache)                   \
+    X(STEP_SIZE, "size", step_size)                      \
+    X(STEP_ADMIT, "admit", step_admit)                   \
+    X(STEP_STORED, "stored", step_stored)                \
+    X(STEP_LIST, "list", step_list)                      \
+    X(STEP_REPLY, "reply", step_reply)                   \
     X(STEP_FORWARD, "forward", step_forward)
 enum step { STEPS(AS_ENUM) STEP_COUNT };
 
@@ -35,6 +38,9 @@ enum flow {
 struct attempt {
     const struct fallback *fallback; /* NULL for the first. */
     const struct reply *reply;       /* Given in place of the upstream's answer. */
+    const struct stored *stored;     /* Likewise. */
+    struct slice unsent;             /* What relay_whole has yet to send. */
+    bool caller_is_full;             /* Until it has drained. */
     struct headers notes;            /* Added to whatever answer the caller gets. */
     struct request_head outgoing;
     struct slice outgoing_body; /* Where the body is buffered. */
@@ -42,6 +48,7 @@ struct attempt {
     int64_t forwarded_ns;
     bool request_sent;            /* To its last byte. */
     bool outlives_caller;         /* The answer is then awaited even if the caller hangs up. */
+    unsigned awaited_for;         /* So it is while a recording has its bit here. */
     struct settlement settlement; /* As the call would be settled if it ended now. */
 };
 
@@ -72,6 +79,11 @@ struct passage {
     struct buffer body; /* See body.h. */
     size_t body_max;
     bool body_is_whole;
+
+    struct id *body_digest; /* See stored.h, as for `kept`. */
+    struct kept *kept;
+    struct keyed *keyed;   /* Its Idempotency-Key's state. */
+    struct lookup *lookup; /* The cache's latest. */
 
     struct job job;
     void (*work)(struct passage *passage);

@@ -3,6 +3,8 @@
 
 #include "meter/meter.h"
 #include "net/listener.h"
+#include "proxy/flights.h"
+#include "stash/stash.h"
 
 /* Each worker's own. */
 struct proxy_worker {
@@ -10,9 +12,11 @@ struct proxy_worker {
     struct task cut;
 };
 
-/* Zero it and set the meter. */
+/* Zero it and set the first three. */
 struct proxy {
     struct meter *meter;
+    struct stash *stash;
+    struct flights *flights;
     _Atomic bool cutting;
     _Atomic size_t buffered_bytes;
     struct proxy_worker workers[WORKERS_MAX];

@@ -10,6 +10,14 @@ void relay_add(struct passage *passage, struct filter *filter)
     passage->filters = filter;
 }
 
+void relay_add_last(struct passage *passage, struct filter *filter)
+{
+    struct filter **end = &passage->filters;
+    while (*end)
+        end = &(*end)->next;
+    *end = filter;
+}
+
 static bool has_body(const struct passage *passage, const struct response_head *head)
 {
     return head->status == 101 ||
@@ -39,8 +47,10 @@ static void deliver_piece(struct passage *passage, struct piece piece)
         if (passage_settle(passage))
             exchange_write(passage->exchange, piece);
         passage->relayed = FLOW_END;
-    } else if (!exchange_write(passage->exchange, piece) && passage->attempt.fetch) {
-        fetch_pause(passage->attempt.fetch);
+    } else if (!exchange_write(passage->exchange, piece)) {
+        passage->attempt.caller_is_full = true;
+        if (passage->attempt.fetch)
+            fetch_pause(passage->attempt.fetch);
     }
 }
 
@@ -90,6 +100,20 @@ void relay_failure(struct passage *passage, struct filter *filter, struct failur
         deliver_failure(passage, failure);
 }
 
+enum flow relay_unsent(struct passage *passage)
+{
+    enum { PIECE_BYTES = 64 * 1024 };
+    struct attempt *attempt = &passage->attempt;
+    attempt->caller_is_full = false;
+    do {
+        struct slice data = slice_take(attempt->unsent, PIECE_BYTES);
+        attempt->unsent = slice_skip(attempt->unsent, PIECE_BYTES);
+        relay_piece(passage, passage->filters,
+                    (struct piece){.data = data, .last = attempt->unsent.length == 0});
+    } while (attempt->unsent.length && !attempt->caller_is_full && passage->relayed == FLOW_WAIT);
+    return passage->relayed;
+}
+
 enum flow relay_whole(struct passage *passage, struct response_head *head, struct slice body)
 {
     passage->attempt.settlement.status = head->status;
@@ -98,6 +122,8 @@ enum flow relay_whole(struct passage *passage, struct response_head *head, struc
     head->body_length = (int64_t)body.length;
     body.length = has_body(passage, head) ? body.length : 0;
     relay_head(passage, passage->filters, head);
-    relay_piece(passage, passage->filters, (struct piece){.data = body, .last = true});
-    return passage->relayed;
+    if (passage->relayed != FLOW_WAIT)
+        return passage->relayed;
+    passage->attempt.unsent = body;
+    return relay_unsent(passage);
 }

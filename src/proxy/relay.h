@@ -31,9 +31,16 @@ struct filter {
 /* One that an attempt's step adds ends with that attempt, and any other with the passage. */
 void relay_add(struct passage *passage, struct filter *filter);
 
+/* Nearest the caller, where it sees just what the caller gets. It ends with the passage. */
+void relay_add_last(struct passage *passage, struct filter *filter);
+
 void relay_head(struct passage *passage, struct filter *filter, struct response_head *head);
 void relay_piece(struct passage *passage, struct filter *filter, struct piece piece);
 void relay_failure(struct passage *passage, struct filter *filter, struct failure failure);
 
-/* A whole answer that no upstream gives, through all the filters. */
+/* A whole answer that no upstream gives, through all the filters, and no faster than the caller
+ * takes it. The body must outlive the attempt. */
 enum flow relay_whole(struct passage *passage, struct response_head *head, struct slice body);
+
+/* Goes on with it, once the caller has drained. */
+enum flow relay_unsent(struct passage *passage);

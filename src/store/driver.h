@@ -13,7 +13,7 @@ struct transaction {
 };
 
 /* A connection with no transaction begun. It is returned even if it failed, with its problem. */
-struct transaction *driver_connect(const char *data_dir, enum store_access access);
+struct transaction *driver_connect(const char *path, enum store_access access);
 void driver_disconnect(struct transaction *transaction);
 
 void driver_begin(struct transaction *transaction);

@@ -72,12 +72,12 @@ static void set_up_writer(struct connection *connection)
                                          "PRAGMA foreign_keys = ON");
 }
 
-struct transaction *driver_connect(const char *data_dir, enum store_access access)
+struct transaction *driver_connect(const char *path, enum store_access access)
 {
     struct connection *connection = g_new0(struct connection, 1);
     struct transaction *transaction = &connection->transaction;
     transaction->access = access;
-    connection->path = g_build_filename(data_dir, "stint.db", NULL);
+    connection->path = g_strdup(path);
     connection->statements = g_hash_table_new_full(NULL, NULL, NULL, free_statement);
 
     bool writes = access == STORE_READ_WRITE;

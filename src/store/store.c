@@ -8,13 +8,31 @@
 enum { IDLE_READERS_MAX = 2 };
 
 struct store {
-    char *data_dir;
+    char *path;
     pthread_mutex_t writer_lock;
     struct transaction *writer; /* NULL if the store is read-only. */
     pthread_mutex_t readers_lock;
     struct transaction *idle_readers[IDLE_READERS_MAX];
     size_t idle_count;
 };
+
+/* Takes the path. */
+static struct store *store_new(char *path)
+{
+    struct store *store = g_new0(struct store, 1);
+    store->path = path;
+    pthread_mutex_init(&store->readers_lock, NULL);
+    pthread_mutex_init(&store->writer_lock, NULL);
+    return store;
+}
+
+static enum status connect_writer(struct store *store, struct problem *problem)
+{
+    store->writer = driver_connect(store->path, STORE_READ_WRITE);
+    if (sql_failed(store->writer))
+        *problem = store->writer->problem;
+    return store->writer->problem.status;
+}
 
 static enum status open_writer(struct store *store, struct problem *problem)
 {
@@ -24,11 +42,8 @@ static enum status open_writer(struct store *store, struct problem *problem)
     if (sql_end(look, problem) == ERROR_CONFLICT)
         return ERROR_CONFLICT;
 
-    store->writer = driver_connect(store->data_dir, STORE_READ_WRITE);
-    if (sql_failed(store->writer)) {
-        *problem = store->writer->problem;
+    if (connect_writer(store, problem) != OK)
         return problem->status;
-    }
     struct transaction *transaction = sql_begin(store, STORE_READ_WRITE);
     migrations_apply(transaction);
     return sql_end(transaction, problem);
@@ -44,10 +59,7 @@ static enum status open_reader(struct store *store, struct problem *problem)
 enum status store_open(const char *data_dir, enum store_access access, struct store **out,
                        struct problem *problem)
 {
-    struct store *store = g_new0(struct store, 1);
-    store->data_dir = g_strdup(data_dir);
-    pthread_mutex_init(&store->readers_lock, NULL);
-    pthread_mutex_init(&store->writer_lock, NULL);
+    struct store *store = store_new(g_build_filename(data_dir, "stint.db", NULL));
     struct problem failure = {0};
     enum status status =
         access == STORE_READ_WRITE ? open_writer(store, &failure) : open_reader(store, &failure);
@@ -58,6 +70,21 @@ enum status store_open(const char *data_dir, enum store_access access, struct st
     }
     *out = store;
     return OK;
+}
+
+enum status store_open_apart(const char *path, const char *schema, struct store **out,
+                             struct problem *problem)
+{
+    *out = store_new(g_strdup(path));
+    enum status status = connect_writer(*out, problem);
+    if (status == OK) {
+        struct transaction *transaction = sql_begin(*out, STORE_READ_WRITE);
+        sql_script(transaction, schema);
+        status = sql_end(transaction, problem);
+    }
+    if (status != OK)
+        g_clear_pointer(out, store_close);
+    return status;
 }
 
 void store_close(struct store *store)
@@ -71,7 +98,7 @@ void store_close(struct store *store)
         driver_disconnect(store->writer);
     pthread_mutex_destroy(&store->readers_lock);
     pthread_mutex_destroy(&store->writer_lock);
-    g_free(store->data_dir);
+    g_free(store->path);
     g_free(store);
 }
 
@@ -81,7 +108,7 @@ static struct transaction *borrow_reader(struct store *store)
     struct transaction *reader =
         store->idle_count ? store->idle_readers[--store->idle_count] : NULL;
     pthread_mutex_unlock(&store->readers_lock);
-    return reader ? reader : driver_connect(store->data_dir, STORE_READ_ONLY);
+    return reader ? reader : driver_connect(store->path, STORE_READ_ONLY);
 }
 
 static void return_reader(struct store *store, struct transaction *reader)

@@ -12,4 +12,9 @@ enum store_access { STORE_READ_ONLY, STORE_READ_WRITE };
  * format is refused untouched. */
 MUST_USE enum status store_open(const char *data_dir, enum store_access access, struct store **out,
                                 struct problem *problem);
+
+/* A SQLite file of its own, for what one node keeps and can afford to lose. It has no migrations:
+ * `schema` runs at every opening. */
+MUST_USE enum status store_open_apart(const char *path, const char *schema, struct store **out,
+                                      struct problem *problem);
 void store_close(struct store *store);
