@@ -47,7 +47,7 @@ add_library(stint_core STATIC ${STINT_SOURCES})
 target_include_directories(stint_core PUBLIC src)
 target_compile_definitions(stint_core PUBLIC _GNU_SOURCE STINT_VERSION="${PROJECT_VERSION}")
 target_compile_options(stint_core PUBLIC ${STINT_WARNINGS} -fstack-protector-strong)
-target_link_libraries(stint_core PUBLIC PkgConfig::LIBRARIES llhttp Threads::Threads m)
+target_link_libraries(stint_core PUBLIC PkgConfig::LIBRARIES llhttp csv Threads::Threads m)
 
 add_executable(stint src/cli/main.c)
 target_link_libraries(stint PRIVATE stint_core)

@@ -11,6 +11,7 @@ enum { PATH_NAMES_MAX = 3, BODY_MAX_BYTES = 1024 * 1024 };
 struct api_call {
     struct control *control;
     struct arena *arena;
+    const struct api_row *row;
     const struct request_head *request;
     const struct policy *policy;        /* In force when the handler began. */
     struct principal principal;         /* Who calls, unless the row is open. */
@@ -36,6 +37,7 @@ struct api_row {
     const char *const *parameters; /* Those that the query may have, ending with NULL. */
     bool open;                     /* Needs no token, never blocks, and runs on the worker. */
     size_t body_max_bytes;         /* 0 is BODY_MAX_BYTES. */
+    enum scope scope;              /* For the handlers of objects.h. */
 };
 
 /* Each has its entry in a file of src/control/openapi/. */

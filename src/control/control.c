@@ -51,6 +51,7 @@ static void handle(struct job *job)
 {
     struct visit *visit = CONTAINER_OF(job, struct visit, job);
     struct api_call *call = &visit->call;
+    call->row = visit->row;
     call->body = buffer_slice(&visit->body);
     call->policy = source_hold(meter_source(call->control->meter));
     /* Again, since the token may have been deleted while the body arrived. */

@@ -1,8 +1,23 @@
 /* Every call that the control port answers. */
 #include "control/api.h"
+#include "control/objects.h"
 #include "control/usage.h"
 
 #define PARAMETERS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* clang-format off */
+#define LIST_ROW(path, kind, reading, ...) \
+    {"GET", path, api_object_list, reading, .scope = (kind), \
+     .parameters = PARAMETERS("limit", "after", "prefix", __VA_ARGS__)}
+#define OBJECT_ROWS(path, kind, reading, writing) \
+    {"GET", path, api_object_get, reading, .scope = (kind)}, \
+    {"PUT", path, api_object_put, writing, .scope = (kind)}, \
+    {"PATCH", path, api_object_patch, writing, .scope = (kind)}, \
+    {"DELETE", path, api_object_delete, writing, .scope = (kind)}
+#define OWNER_ROWS(path, kind, writing) \
+    OBJECT_ROWS(path, kind, PERMIT_READ, writing), \
+    OBJECT_ROWS(path "/limits/{}", kind, PERMIT_READ, writing)
+/* clang-format on */
 
 const struct api_row api_rows[] = {
     {"GET", "/healthz", api_health, .open = true},
@@ -12,6 +27,25 @@ const struct api_row api_rows[] = {
     {"DELETE", "/v1/cache", api_purge_cache, PERMIT_WRITE,
      .parameters = PARAMETERS("tenant", "route", "path")},
     {"GET", "/v1/usage", api_usage, PERMIT_READ, .parameters = usage_parameters},
+    LIST_ROW("/v1/projects", SCOPE_PROJECT, PERMIT_READ, NULL),
+    OWNER_ROWS("/v1/projects/{}", SCOPE_PROJECT, PERMIT_SYSTEM),
+    LIST_ROW("/v1/plans", SCOPE_PLAN, PERMIT_READ, "project"),
+    OWNER_ROWS("/v1/plans/{}", SCOPE_PLAN, PERMIT_WRITE),
+    LIST_ROW("/v1/tenants", SCOPE_TENANT, PERMIT_READ, "project", "plan", "parent", "suspended"),
+    OWNER_ROWS("/v1/tenants/{}", SCOPE_TENANT, PERMIT_WRITE),
+    LIST_ROW("/v1/tenants/{}/keys", SCOPE_KEY, PERMIT_READ, "plan", "revoked"),
+    OWNER_ROWS("/v1/tenants/{}/keys/{}", SCOPE_KEY, PERMIT_WRITE),
+    {"POST", "/v1/tenants/{}/keys", api_secret_create, PERMIT_WRITE, .scope = SCOPE_KEY},
+    {"POST", "/v1/tenants/{}/keys/{}/rotate", api_key_rotate, PERMIT_WRITE, .scope = SCOPE_KEY},
+    {"POST", "/v1/tenants/{}/keys/{}/revoke", api_key_revoke, PERMIT_WRITE, .scope = SCOPE_KEY},
+    LIST_ROW("/v1/tokens", SCOPE_TOKEN, PERMIT_WRITE, "project"),
+    OBJECT_ROWS("/v1/tokens/{}", SCOPE_TOKEN, PERMIT_WRITE, PERMIT_WRITE),
+    {"POST", "/v1/tokens", api_secret_create, PERMIT_WRITE, .scope = SCOPE_TOKEN},
+    {"GET", "/v1/audit", api_audit, PERMIT_READ,
+     .parameters =
+         PARAMETERS("limit", "after", "project", "tenant", "kind", "name", "author", "from", "to")},
+    {"POST", "/v1/import", api_import, PERMIT_WRITE, .body_max_bytes = IMPORT_MAX_BYTES,
+     .parameters = PARAMETERS("dry_run", "ignore", "encoding")},
     {"GET", "/v1/tenants/{}/limits", api_tenant_limits, PERMIT_READ,
      .parameters = PARAMETERS("key", "user", "ip", "route", "model")},
     {"GET", "/v1/limits", api_owner_limits, PERMIT_READ,

@@ -1,0 +1,87 @@
+/* What a principal may write. */
+#include "control/objects.h"
+#include "policy/reader.h"
+
+/* In the words and the order of policy_check, so that what is hidden reads as what is missing. */
+static bool check_known(struct reader *reader, const char *field, enum scope scope,
+                        struct reference reference, bool is_known)
+{
+    if (is_known || !id_is_set(reference.id))
+        return true;
+    reader_enter(reader, field);
+    return reader_fail_unknown(reader, scope_names[scope], reference.name,
+                               (const char *const[]){NULL});
+}
+
+/* By the policy before the write, or naming a shared parent would be enough to reach it. */
+static enum reach reach_of(const struct edit *edit, const struct principal *principal,
+                           enum scope scope, struct reference reference)
+{
+    const struct policy *policy =
+        policy_owner(edit_base(edit), scope, reference.id) ? edit_base(edit) : edit_draft(edit);
+    return principal_reach(policy, principal, policy_owner(policy, scope, reference.id));
+}
+
+/* A parent's limits are escaped only with the word of somebody who may edit that parent. */
+static enum status check_parent(const struct edit *edit, const struct principal *principal,
+                                const struct tenant *tenant, struct problem *problem)
+{
+    const struct tenant *old = policy_tenant(edit_base(edit), tenant->owner.id);
+    bool stays = old && id_equal(old->parent.id, tenant->parent.id);
+    if (old && !stays && reach_of(edit, principal, SCOPE_TENANT, old->parent) == REACH_SHARED)
+        return problem_at(problem, ERROR_FORBIDDEN, "parent",
+                          "only a system admin can take a tenant from under the shared \"%s\"",
+                          old->parent.name.data);
+    enum reach reach = reach_of(edit, principal, SCOPE_TENANT, tenant->parent);
+    if (!check_known(&(struct reader){.problem = problem}, "parent", SCOPE_TENANT, tenant->parent,
+                     reach != REACH_NONE))
+        return problem->status;
+    if (reach == REACH_SHARED && tenant->inherit != (!stays || old->inherit))
+        return problem_at(problem, ERROR_FORBIDDEN, "inherit",
+                          "only a system admin can set this under the shared \"%s\"",
+                          tenant->parent.name.data);
+    return OK;
+}
+
+static enum status check_references(const struct edit *edit, const struct principal *principal,
+                                    const struct owner *owner, struct problem *problem)
+{
+    struct reader reader = {.problem = problem};
+    struct reference project = policy_project_of(edit_draft(edit), owner);
+    if (!id_is_set(project.id))
+        return problem_at(problem, ERROR_FORBIDDEN, "project",
+                          "only a system admin can share a %s between projects",
+                          scope_names[owner->scope]);
+    if (!check_known(&reader, "project", SCOPE_PROJECT, project,
+                     id_equal(project.id, principal->project.id)) ||
+        !check_known(&reader, "plan", SCOPE_PLAN, owner->plan,
+                     reach_of(edit, principal, SCOPE_PLAN, owner->plan) != REACH_NONE))
+        return problem->status;
+    return owner->scope == SCOPE_TENANT
+               ? check_parent(edit, principal, (const struct tenant *)owner, problem)
+               : OK;
+}
+
+enum status object_write(struct edit *edit, const struct principal *principal, struct place place,
+                         json_t *value, bool patches, struct problem *problem)
+{
+    const struct policy *draft = edit_draft(edit);
+    const struct owner *old = place_find(draft, place);
+    if (old && principal_find(draft, principal, place, REACH_OWN, &old, problem) != OK)
+        return problem->status;
+    bool confined = principal_is_confined(principal);
+    if (confined && slice_equal_folded(json_slice(json_object_get(value, "role")),
+                                       slice_of(role_names[ROLE_SYSTEM_ADMIN])))
+        return problem_at(problem, ERROR_FORBIDDEN, "role",
+                          "only a system admin can give this role");
+    g_autoptr(json_t) start = old && patches ? owner_document(old) : json_object();
+    if (confined && place.scope != SCOPE_KEY)
+        json_object_set_new(start, "project", json_from_slice(principal->project.name));
+    /* Running a script again must not bring back a key that has leaked since. */
+    if (old && place.scope == SCOPE_KEY && ((const struct key *)old)->terms->revoked)
+        json_object_set_new(start, "revoked", json_true());
+    g_autoptr(json_t) document = merge_patch(start, value);
+    if (edit_put(edit, place, document, problem) != OK)
+        return problem->status;
+    return confined ? check_references(edit, principal, place_find(draft, place), problem) : OK;
+}
