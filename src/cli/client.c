@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include "cli/data_dir.h"
+#include "policy/config.h"
 
 enum { CONNECT_SECONDS = 10 };
 
@@ -17,6 +18,41 @@ enum status client_find(struct client *client, const struct settings *settings,
         return data_dir_token(settings->data_dir.data, false, &client->token, problem);
     client->token = slice_duplicate(settings->admin_token);
     return OK;
+}
+
+/* A variable that is empty counts as unset. */
+static const char *given_or(const char *given, const char *variable)
+{
+    const char *value = g_getenv(variable);
+    return given ?: value && *value ? value : NULL;
+}
+
+enum status client_open(struct client *client, const char *config, const char *url,
+                        const char *token, struct problem *problem)
+{
+    url = given_or(url, "STINT_URL");
+    token = given_or(token, "STINT_TOKEN");
+    /* The config's token is never sent to an address that the config did not give. */
+    if (url && !token)
+        return problem_set(problem, ERROR_INVALID, "a URL needs --token or $STINT_TOKEN");
+    if (url) {
+        client->url = g_strndup(url, strlen(url) - g_str_has_suffix(url, "/"));
+        client->token = g_strdup(token);
+        return OK;
+    }
+    struct policy *policy = NULL;
+    if (config_read(config, UNSET_IS_PLACEHOLDER, &policy, problem) != OK)
+        return problem->status;
+    struct settings settings = policy->site->settings;
+    settings.admin_token = token ? slice_of(token) : settings.admin_token;
+    enum status status = client_find(client, &settings, problem);
+    policy_free(policy);
+    return status != OK || client->url
+               ? status
+               : problem_set(
+                     problem, ERROR_UNAVAILABLE,
+                     "Stint is not running on %s; start it with `stint serve`, or give --url",
+                     config);
 }
 
 void client_clear(struct client *client)
@@ -34,7 +70,8 @@ static size_t collect(char *data, size_t size, size_t count, void *body)
 
 static enum status read_answer(long code, struct slice body, json_t **out, struct problem *problem)
 {
-    g_autoptr(json_t) answer = json_loadb(body.data, body.length, 0, NULL);
+    g_autoptr(json_t) answer =
+        code == 204 ? json_object() : json_loadb(body.data, body.length, 0, NULL);
     if (answer && code < 300) {
         *out = g_steal_pointer(&answer);
         return OK;
@@ -43,20 +80,38 @@ static enum status read_answer(long code, struct slice body, json_t **out, struc
     const char *field = json_string_value(json_object_get(answer, "field"));
     if (code == 401)
         return problem_set(problem, ERROR_INVALID_TOKEN,
-                           "the running Stint refused the admin token; is its variable set here?");
+                           "the running Stint refused the token; is its variable set here?");
     if (!detail)
         return problem_set(problem, ERROR_UPSTREAM, "the control port answered %ld", code);
     return problem_at(problem, ERROR_INVALID, field ? field : "", "%s", detail);
 }
 
-enum status client_get(const struct client *client, const char *path, json_t **out,
-                       struct problem *problem)
+/* Returns the headers, to be freed after the call. */
+static struct curl_slist *set_request(CURL *curl, const struct client_request *request)
 {
-    g_autofree char *url = g_strconcat(client->url, path, NULL);
+    struct curl_slist *headers = request->header ? curl_slist_append(NULL, request->header) : NULL;
+    if (request->body.length) {
+        g_autofree char *type =
+            g_strconcat("Content-Type: ", request->type ?: "application/json", NULL);
+        headers = curl_slist_append(headers, type);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.length);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body.data);
+    }
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    return headers;
+}
+
+enum status client_send(const struct client *client, const struct client_request *request,
+                        json_t **out, struct problem *problem)
+{
+    g_autofree char *url = g_strconcat(client->url, request->path, NULL);
     struct buffer body = {0};
     CURL *curl = curl_easy_init();
     curl_easy_setopt(curl, CURLOPT_URL, url);
-    /* The server is on this machine, and a proxy from the environment must not see the token. */
+    struct curl_slist *headers = set_request(curl, request);
+    /* A proxy from the environment must not see the token. */
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     if (client->pins) {
         /* The server's own word for its keys stands in for a name and an authority. */
@@ -73,11 +128,19 @@ enum status client_get(const struct client *client, const char *path, json_t **o
     long code = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
     curl_easy_cleanup(curl);
+    curl_slist_free_all(headers);
     enum status status = result == CURLE_OK ? read_answer(code, buffer_slice(&body), out, problem)
                                             : problem_set(problem, ERROR_UNAVAILABLE, "%s: %s",
                                                           client->url, curl_easy_strerror(result));
     buffer_free(&body);
     return status;
+}
+
+enum status client_get(const struct client *client, const char *path, json_t **out,
+                       struct problem *problem)
+{
+    return client_send(client, &(struct client_request){.method = "GET", .path = path}, out,
+                       problem);
 }
 
 void client_add_parameter(struct buffer *query, const char *name, const char *value)

@@ -14,9 +14,24 @@ struct client {
 /* Finds whoever serves from the settings' data directory. */
 MUST_USE enum status client_find(struct client *client, const struct settings *settings,
                                  struct problem *problem);
+
+/* The server at `url`, else at $STINT_URL, else the one that serves from the config file. The token
+ * is chosen likewise. Either may be NULL. Fails if nobody is serving. */
+MUST_USE enum status client_open(struct client *client, const char *config, const char *url,
+                                 const char *token, struct problem *problem);
 void client_clear(struct client *client);
 
-/* The server's refusal becomes the problem. */
+struct client_request {
+    const char *method;
+    const char *path;
+    struct slice body;
+    const char *type;   /* NULL is JSON. */
+    const char *header; /* One more line of the head, or NULL. */
+};
+
+/* The server's refusal becomes the problem. An answer with no content is an empty object. */
+MUST_USE enum status client_send(const struct client *client, const struct client_request *request,
+                                 json_t **out, struct problem *problem);
 MUST_USE enum status client_get(const struct client *client, const char *path, json_t **out,
                                 struct problem *problem);
 

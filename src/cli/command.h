@@ -33,6 +33,7 @@ enum exit_code command_fail(const struct problem *problem);
 enum exit_code command_init(const struct command *command, int argc, char **argv);
 enum exit_code command_check(const struct command *command, int argc, char **argv);
 enum exit_code command_serve(const struct command *command, int argc, char **argv);
+enum exit_code command_admin(const struct command *command, int argc, char **argv);
 enum exit_code command_usage(const struct command *command, int argc, char **argv);
 enum exit_code command_simulate(const struct command *command, int argc, char **argv);
 enum exit_code command_routes(const struct command *command, int argc, char **argv);

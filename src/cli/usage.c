@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "policy/config.h"
-#include "store/store.h"
+#include "registry/registry.h"
 
 static enum status report_from_books(const struct policy *policy, struct slice text, json_t **out,
                                      struct problem *problem)
@@ -15,12 +15,16 @@ static enum status report_from_books(const struct policy *policy, struct slice t
     struct arena arena = {0};
     struct query query;
     struct store *store = NULL;
+    struct policy *whole = NULL;
     struct usage_request request = {&arena, policy, NULL, &query, clock_wall_ms()};
     bool good = query_read(&arena, text, usage_parameters, &query, problem) == OK &&
                 store_open(data_dir, STORE_READ_ONLY, &store, problem) == OK &&
-                ledger_open_read_only(data_dir, store, &request.ledger, problem) == OK &&
-                usage_report(&request, out, problem) == OK;
+                registry_load_with(store, policy, &whole, problem) == OK &&
+                ledger_open_read_only(data_dir, store, &request.ledger, problem) == OK;
+    request.policy = whole;
+    good = good && usage_report(&request, out, problem) == OK;
     g_clear_pointer(&request.ledger, ledger_close);
+    g_clear_pointer(&whole, policy_free);
     g_clear_pointer(&store, store_close);
     arena_free(&arena);
     return good ? OK : problem->status;

@@ -124,15 +124,15 @@ enum status api_object_get(struct api_call *call, struct problem *problem)
     return OK;
 }
 
-struct receipt {
+struct written {
     struct writing *writing;
     struct slice tag; /* Empty if nothing is left at the path. */
 };
 
 static enum status write_locked(struct edit *edit, void *context, struct problem *problem)
 {
-    struct receipt *receipt = context;
-    struct writing *writing = receipt->writing;
+    struct written *result = context;
+    struct writing *writing = result->writing;
     struct api_call *call = writing->call;
     const struct policy *base = edit_base(edit);
     if (object_place(call, base, REACH_OWN, &writing->place, problem) != OK)
@@ -152,7 +152,7 @@ static enum status write_locked(struct edit *edit, void *context, struct problem
     call->status = !after ? 204 : before ? 200 : 201;
     if (after) {
         call->json = describe(call, edit_draft(edit), owner, after);
-        receipt->tag = tag_of(call->arena, after);
+        result->tag = tag_of(call->arena, after);
     }
     return OK;
 }
@@ -186,13 +186,13 @@ enum status writing_run(struct writing *writing, struct problem *problem)
     if (api_read_json(call, &body, problem) != OK)
         return problem->status;
     writing->body = body;
-    struct receipt receipt = {.writing = writing};
-    if (registry_write(call->control->registry, call->principal.name, write_locked, &receipt,
+    struct written result = {.writing = writing};
+    if (registry_write(call->control->registry, call->principal.name, write_locked, &result,
                        problem) != OK)
         return problem->status;
     if (!call->json)
         return OK;
-    headers_add(&call->headers, call->arena, SLICE("ETag"), receipt.tag);
+    headers_add(&call->headers, call->arena, SLICE("ETag"), result.tag);
     if (writing->secret.length)
         json_object_set_new(call->json, "secret", json_from_slice(writing->secret));
     enum scope scope = writing->place.scope;

@@ -1,4 +1,5 @@
 /* Reads what has been saved. */
+#include "policy/config.h"
 #include "registry/edit.h"
 #include "store/objects.h"
 
@@ -64,5 +65,16 @@ enum status registry_load(struct store *store, struct policy **out, struct probl
     if (status != OK)
         g_clear_pointer(&loading.draft, policy_free);
     *out = loading.draft;
+    return status;
+}
+
+enum status registry_load_with(struct store *store, const struct policy *file, struct policy **out,
+                               struct problem *problem)
+{
+    struct policy *saved = NULL;
+    if (registry_load(store, &saved, problem) != OK)
+        return problem->status;
+    enum status status = config_merge(saved, file, out, problem);
+    policy_free(saved);
     return status;
 }

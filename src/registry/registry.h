@@ -19,6 +19,10 @@ struct registry {
 MUST_USE enum status registry_load(struct store *store, struct policy **out,
                                    struct problem *problem);
 
+/* The policy that a server on this file would run, for commands that read a stopped one's books. */
+MUST_USE enum status registry_load_with(struct store *store, const struct policy *file,
+                                        struct policy **out, struct problem *problem);
+
 /* Where an object is, or would be. */
 struct place {
     enum scope scope;

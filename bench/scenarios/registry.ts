@@ -1,0 +1,73 @@
+// Policy writes and start-up with 100,000 tenants and a million keys, all made through the API.
+import { resolve } from 'node:path';
+
+import { freePort, type Bench, type Scenario } from '../support/bench.ts';
+import { median, printGoal, printTable, whole } from '../support/report.ts';
+import { ADMIN_TOKEN } from '../support/stint.ts';
+
+const TENANTS = 100_000;
+const KEYS_EACH = 10;
+const WRITES = 100;
+
+function sheet(): string {
+  const rows = Array.from({ length: TENANTS * KEYS_EACH }, (_, index) => {
+    const secret = `bench-key-${String(index).padStart(22, '0')}`;
+    return `tenant-${Math.floor(index / KEYS_EACH)},free,key-${index % KEYS_EACH},${secret}\n`;
+  });
+  return `tenant,plan,key,secret\n${rows.join('')}`;
+}
+
+async function timed(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+async function run(bench: Bench): Promise<void> {
+  const port = await freePort();
+  const config = { listen: '127.0.0.1:0', control: `127.0.0.1:${port}`, admin_token: ADMIN_TOKEN };
+  const command = [resolve('build/stint'), 'serve', '-c', bench.write('stint.yaml', JSON.stringify(config))];
+
+  async function ask(method: string, path: string, content?: object | string): Promise<void> {
+    const headers = { authorization: `Bearer ${ADMIN_TOKEN}` };
+    const body = typeof content === 'object' ? JSON.stringify(content) : content;
+    const answer = await fetch(`http://127.0.0.1:${port}/v1/${path}`, { method, headers, body });
+    const text = await answer.text();
+    if (!answer.ok) throw new Error(`${path}: ${answer.status} ${text}`);
+  }
+
+  let server = await bench.start('server', command, port);
+  const monthly = (quota: number): object => ({ limits: { monthly: { quota, per: 'month' } } });
+  await ask('PUT', 'plans/free', monthly(1000));
+  await ask('PUT', 'plans/pro', monthly(100_000));
+  const text = sheet();
+  const importMs = await timed(() => ask('POST', 'import', text));
+  await server.kill();
+  const startMs = await timed(async () => {
+    server = await bench.start('server', command, port);
+    await ask('GET', `tenants/tenant-${TENANTS - 1}/keys/key-0`);
+  });
+
+  const calls: Record<string, (index: number) => Promise<void>> = {
+    'make a tenant': (index) => ask('PUT', `tenants/new-${index}`, { plan: 'free' }),
+    'make a key': (index) => ask('POST', `tenants/tenant-${index}/keys`, {}),
+    "change a tenant's plan": (index) => ask('PATCH', `tenants/tenant-${index}`, { plan: 'pro' }),
+    "change a plan's quota": (index) => ask('PUT', 'plans/free', monthly(2000 + index)),
+    'delete a tenant': (index) => ask('DELETE', `tenants/tenant-${index}`),
+    'list 100 tenants': (index) => ask('GET', `tenants?after=tenant-${index}`),
+  };
+  const rows: Record<string, string>[] = [];
+  let slowestWriteMs = 0;
+  for (const [name, send] of Object.entries(calls)) {
+    const times: number[] = [];
+    while (times.length < WRITES) times.push(await timed(() => send(times.length)));
+    if (!name.startsWith('list')) slowestWriteMs = Math.max(slowestWriteMs, median(times));
+    rows.push({ Call: name, 'median ms': median(times).toFixed(2), 'worst ms': Math.max(...times).toFixed(2) });
+  }
+  printTable(rows);
+  console.log(`Import: ${whole(importMs)} ms. Resident: ${whole(server.residentBytes() / 1e6)} MB.`);
+  printGoal('The slowest kind of write, median ms', slowestWriteMs, 10);
+  printGoal('Start-up, s', startMs / 1000, 5);
+}
+
+export default { title: 'Policy with 100,000 tenants and a million keys', run } satisfies Scenario;

@@ -1,0 +1,108 @@
+import { ADMIN_TOKEN, assert, by, keyed, startGateway, test } from './support/index.ts';
+import { openApi } from './support/openapi.ts';
+
+const put = (json = {}) => ({ method: 'PUT', json });
+const patch = (json = {}) => ({ method: 'PATCH', json });
+
+/** The projects red and blue under the shared holding. All of blue's names start with "blue". */
+async function world() {
+  const tokens = { watcher: { role: 'viewer', secret: 'viewer-secret' } };
+  const { stint } = await startGateway({}, { tokens });
+  const limits = { each: { quota: 100, per: 'month', each: 'tenant' } };
+  await stint.admin('/v1/tenants/holding', put({ limits, ...keyed('holding') }));
+  const admins: Record<string, string> = {};
+  for (const project of ['red', 'blue']) {
+    await stint.admin(`/v1/projects/${project}`, put());
+    await stint.admin(`/v1/plans/${project}-plan`, put({ project }));
+    const tenant = { project, parent: 'holding', ...keyed(project) };
+    await stint.admin(`/v1/tenants/${project}-co`, put(tenant));
+    const json = { name: `${project}-admin`, role: 'project_admin', project };
+    admins[project] = (await stint.admin('/v1/tokens', { json })).secret;
+    await stint.call('/', by(project));
+  }
+  const red = (path, options = {}) => stint.control(path, { key: admins.red, ...options });
+  return { stint, admins, red };
+}
+
+test('each role may make exactly its own calls', async () => {
+  const { stint, admins } = await world();
+  const decider = await stint.admin('/v1/tokens', { json: { role: 'decide_only' } });
+  const keys = { system_admin: ADMIN_TOKEN, project_admin: admins.red, viewer: 'viewer-secret', decide_only: decider.secret };
+  for (const [template, item] of Object.entries<any>(openApi().paths)) {
+    for (const [method, operation] of Object.entries<any>(item)) {
+      const roles = operation['x-roles'];
+      if (!roles) continue;
+      const what = `${method} ${template}`;
+      if (method !== 'get') assert.ok(!roles.includes('viewer') || /explain|session|log/.test(what), what);
+      const path = template.replace(/\{.*?\}/g, 'nothing');
+      // A body that nothing accepts, so that the calls that are let in change nothing.
+      const options = { method: method.toUpperCase(), ...(/^p/.test(method) && { body: '!' }) };
+      assert.equal((await stint.control(path, { ...options, key: 'unknown' })).status, 401, what);
+      for (const [role, key] of Object.entries(keys)) {
+        const answer = await stint.control(path, { ...options, key });
+        const barred = answer.status === 403 && /may not make this call/.test(answer.text);
+        assert.equal(barred, !roles.includes(role), `${role} ${what}: ${answer.text}`);
+      }
+    }
+  }
+  await stint.admin('/v1/tokens/red-admin', { method: 'DELETE' });
+  assert.equal((await stint.control('/v1/tenants', { key: admins.red })).status, 401);
+});
+
+test("another project's objects answer exactly as missing ones do", async () => {
+  const { stint, red } = await world();
+  const calls = (name: string): any[] => [
+    ...['', '/keys', '/limits', `/keys/${name}`].map((rest) => [`/v1/tenants/${name}-co${rest}`]),
+    [`/v1/tenants/${name}-co`, patch({ suspended: true })],
+    [`/v1/tenants/${name}-co`, { method: 'DELETE', headers: { 'if-match': '"0"' } }],
+    [`/v1/tenants/${name}-co/keys`, { json: {} }],
+    [`/v1/projects/${name}`],
+    [`/v1/plans/${name}-plan`],
+    [`/v1/tokens/${name}-admin`, { method: 'DELETE' }],
+    [`/v1/limits?owner=project:${name}`],
+    [`/v1/limits?owner=tenant:holding&tenant=${name}-co`],
+    ['/v1/tenants/new', put({ project: name })],
+    ['/v1/tenants/new', put({ plan: `${name}-plan`, parent: 'nobody' })],
+    ['/v1/tenants/new', put({ parent: `${name}-co` })],
+    ['/v1/tenants/new', put(keyed('new', { plan: `${name}-plan` }))],
+  ];
+  for (const [index, [path, options]] of calls('blue').entries()) {
+    const [missingPath, missingOptions] = calls('gone')[index];
+    const [hidden, missing] = [await red(path, options), await red(missingPath, missingOptions)];
+    assert.equal(hidden.text, missing.text.replaceAll('gone', 'blue'), path);
+  }
+  await stint.admin('/v1/tenants/moved', put({ project: 'blue', plan: 'blue-plan' }));
+  await stint.admin('/v1/tenants/moved', put({ project: 'red' }));
+  for (const list of ['tenants', 'plans', 'projects', 'tokens', 'audit', 'audit?project=blue', 'tenants?parent=holding', 'tenants/holding/keys']) {
+    const answer = await red(`/v1/${list}`);
+    assert.equal(answer.status, 200, list);
+    assert.doesNotMatch(answer.text, /blue|acme|watcher/, list);
+  }
+  assert.equal((await red('/v1/tenants/blue-co', put())).status, 404);
+  assert.equal((await red('/v1/limits?owner=global')).status, 403);
+});
+
+test('a project admin sees a shared parent, and can neither change nor escape it', async () => {
+  const { stint, red } = await world();
+  assert.equal((await red('/v1/tenants/holding')).json.shared, true);
+  assert.deepEqual((await red('/v1/tenants/holding/keys')).json.items, []);
+  const cases: any[] = [
+    ['/v1/tenants/holding', patch({ limits: null }), 403],
+    ['/v1/tenants/holding/keys', { json: {} }, 403],
+    ['/v1/tenants/red-co', patch({ inherit: false }), 403],
+    ['/v1/tenants/red-co', put(), 403],
+    ['/v1/tenants/red-co', patch({ project: null }), 403],
+    ['/v1/projects/red', patch(), 403],
+    ['/v1/tokens', { json: { role: 'system_admin' } }, 403],
+    ['/v1/tokens', { json: { role: 'viewer', project: null } }, 403],
+    ['/v1/tenants/new', put({ parent: 'acme' }), 400],
+    ['/v1/tenants/new', put({ parent: 'holding', inherit: false }), 403],
+    ['/v1/tenants/new', put({ parent: 'holding' }), 201],
+    ['/v1/tenants/child', put({ parent: 'red-co', inherit: false }), 201],
+  ];
+  for (const [path, options, status] of cases)
+    assert.equal((await red(path, options)).status, status, `${path} ${JSON.stringify(options)}`);
+  assert.equal((await stint.admin('/v1/tenants/new')).project, 'red');
+  await stint.admin('/v1/tenants/red-co', patch({ inherit: false }));
+  assert.deepEqual((await red('/v1/tenants/red-co', patch({ plan: 'red-plan' }))).json.limits_in_force, []);
+});
