@@ -17,13 +17,16 @@ static json_t *operation_of(json_t *document, const struct api_row *row)
     return NULL;
 }
 
-static void check_parameters(const struct api_row *row, json_t *operation)
+static void check_parameters(const struct api_row *row, json_t *operation, json_t *shared)
 {
     const char *const *known = row->parameters ?: (const char *const[]){NULL};
     json_t *parameters = json_object_get(operation, "parameters");
     size_t count = 0;
     for (size_t index = 0; index < json_array_size(parameters); index++) {
         json_t *parameter = json_array_get(parameters, index);
+        const char *reference = json_string_value(json_object_get(parameter, "$ref"));
+        if (reference)
+            parameter = json_object_get(shared, strrchr(reference, '/') + 1);
         const char *name = json_string_value(json_object_get(parameter, "name"));
         if (!slice_equal(json_slice(json_object_get(parameter, "in")), SLICE("query")))
             continue;
@@ -46,7 +49,8 @@ TEST(every_row_is_documented_with_its_permission_and_parameters)
         json_t *operation = operation_of(document, row);
         assert_string_equal(json_string_value(json_object_get(operation, "x-permission")),
                             row->open ? "open" : permissions[row->permission]);
-        check_parameters(row, operation);
+        check_parameters(row, operation,
+                         json_object_get(json_object_get(document, "components"), "parameters"));
     }
 }
 
