@@ -5,6 +5,8 @@ import { RATE_PER_SECOND } from '../support/stint.ts';
 
 export interface NginxConfig {
   core?: Core;
+  /** More parameters for the listening port. */
+  listen?: string;
   /** Directives for the top level, the http block and the one location. */
   main?: string;
   http?: string;
@@ -49,7 +51,7 @@ export async function startNginx(bench: Bench, config: NginxConfig): Promise<Con
       keepalive_timeout 1h;
       ${config.http?.replaceAll('$port', String(port)) ?? 'access_log off;'}
       server {
-        listen 127.0.0.1:${port} backlog=4096;
+        listen 127.0.0.1:${port} ${config.listen ?? ''} backlog=4096;
         location / { ${config.location} }
       }
     }`;

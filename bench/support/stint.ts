@@ -27,15 +27,16 @@ export function meteredPolicy(keys: string[]): object {
   };
 }
 
-/** `config` is laid over the listeners, the data directory and the admin token. */
+/** `config` is laid over the listeners, the data directory and the admin token. `tls` is the proxy's. */
 export async function startStint(
   bench: Bench,
   config: object,
+  tls?: object,
 ): Promise<Contender & { controlPort: number }> {
   const [port, controlPort] = [await freePort(), await freePort()];
   const since = new Date().toISOString().slice(0, 10);
   const basics = {
-    listen: `127.0.0.1:${port}`,
+    listen: { address: `127.0.0.1:${port}`, tls },
     control: `127.0.0.1:${controlPort}`,
     data_dir: `./stint-${port}`,
     admin_token: ADMIN_TOKEN,

@@ -194,6 +194,20 @@ static void take_head(struct http2_fetch *fetch)
     arena_free(&scratch);
 }
 
+static bool step_body(struct http2_fetch *fetch)
+{
+    struct http2_lane *lane = &fetch->lane;
+    const struct fetch_request *request = &fetch->request;
+    if (fetch->has_head && fetch->paused)
+        return false;
+    if (fetch->has_head && http2_lane_give_body(lane, request->events->on_body, request->context))
+        return true;
+    if (lane->wire || lane->input_ended)
+        return false;
+    take_close(fetch);
+    return true;
+}
+
 static bool step(struct http2_fetch *fetch)
 {
     struct http2_lane *lane = &fetch->lane;
@@ -208,15 +222,8 @@ static bool step(struct http2_fetch *fetch)
         take_head(fetch);
     else if (http2_lane_take_drain(lane))
         request->events->on_drain(request->context);
-    else if (fetch->has_head && fetch->paused)
-        return false;
-    else if (fetch->has_head &&
-             http2_lane_give_body(lane, request->events->on_body, request->context))
-        return true;
-    else if (!lane->wire && !lane->input_ended)
-        take_close(fetch);
     else
-        return false;
+        return step_body(fetch);
     return true;
 }
 
