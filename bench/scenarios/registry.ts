@@ -26,7 +26,12 @@ async function timed(work: () => Promise<unknown>): Promise<number> {
 async function run(bench: Bench): Promise<void> {
   const port = await freePort();
   const config = { listen: '127.0.0.1:0', control: `127.0.0.1:${port}`, admin_token: ADMIN_TOKEN };
-  const command = [resolve('build/stint'), 'serve', '-c', bench.write('stint.yaml', JSON.stringify(config))];
+  const command = [
+    resolve('build/stint'),
+    'serve',
+    '-c',
+    bench.write('stint.yaml', JSON.stringify(config)),
+  ];
 
   async function ask(method: string, path: string, content?: object | string): Promise<void> {
     const headers = { authorization: `Bearer ${ADMIN_TOKEN}` };
@@ -62,10 +67,16 @@ async function run(bench: Bench): Promise<void> {
     const times: number[] = [];
     while (times.length < WRITES) times.push(await timed(() => send(times.length)));
     if (!name.startsWith('list')) slowestWriteMs = Math.max(slowestWriteMs, median(times));
-    rows.push({ Call: name, 'median ms': median(times).toFixed(2), 'worst ms': Math.max(...times).toFixed(2) });
+    rows.push({
+      Call: name,
+      'median ms': median(times).toFixed(2),
+      'worst ms': Math.max(...times).toFixed(2),
+    });
   }
   printTable(rows);
-  console.log(`Import: ${whole(importMs)} ms. Resident: ${whole(server.residentBytes() / 1e6)} MB.`);
+  console.log(
+    `Import: ${whole(importMs)} ms. Resident: ${whole(server.residentBytes() / 1e6)} MB.`,
+  );
   printGoal('The slowest kind of write, median ms', slowestWriteMs, 10);
   printGoal('Start-up, s', startMs / 1000, 5);
 }

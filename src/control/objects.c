@@ -163,7 +163,7 @@ static json_t *limits_in_force(const struct api_call *call, struct place place)
     json_t *limits = json_array();
     const struct policy *policy = source_hold(call->control->registry->source);
     const struct owner *owner = place_find(policy, place);
-    if (principal_reach(policy, &call->principal, owner) == REACH_OWN) {
+    if (owner && principal_reach(policy, &call->principal, owner) == REACH_OWN) {
         struct facts facts = {0};
         if (place.scope == SCOPE_KEY)
             facts.key = (const struct key *)owner;

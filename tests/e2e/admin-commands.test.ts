@@ -12,7 +12,10 @@ test('commands take a customer from plan to revoked key', async () => {
   }
   await run('plan create pro');
   await run('limit set plan:pro monthly --quota 2 --per month');
-  assert.match(await run('tenant create çay/ev --plan pro'), /monthly +tenant +çay\/ev +credits +2/);
+  assert.match(
+    await run('tenant create çay/ev --plan pro'),
+    /monthly +tenant +çay\/ev +credits +2/,
+  );
   const { secret: key } = JSON.parse(await run('key create çay/ev ci --json'));
   await run('limit set key:çay/ev/ci burst --rate 100/s');
   assert.deepEqual(await stint.statuses(3, '/', { key }), [200, 200, 429]);
@@ -51,7 +54,8 @@ test('an import reads what spreadsheets save, and is all or nothing', async () =
   assertHas(JSON.parse((await send(start, '--dry-run')).stdout), { new_keys: 1, dry_run: true });
   assert.deepEqual((await stint.admin('/v1/audit')).items, []);
 
-  const saved = '\ufeffCustomers;;\r\n Tenant ;Parent;Secret;Notes\r\nzoë;"a; b";zoe-secret-key;x\r\n;;;\r\n"a; b";;;\r\n';
+  const saved =
+    '\ufeffCustomers;;\r\n Tenant ;Parent;Secret;Notes\r\nzoë;"a; b";zoe-secret-key;x\r\n;;;\r\n"a; b";;;\r\n';
   const first = await send(Buffer.from(saved, 'utf16le'), '--ignore', 'notes');
   assertHas(JSON.parse(first.stdout), { new_tenants: 2, new_keys: 1 });
   assertHas(JSON.parse((await send(saved, '--ignore', 'notes')).stdout), { keys: 1, new_keys: 0 });

@@ -32,7 +32,9 @@ test('a write is in force for the next call, and outlives a reload and a kill', 
   assert.deepEqual(await stint.statuses(2, '/', { key }), [200, 429]);
 
   const total = put({ quota: 9, per: 'year' });
-  assertHas((await stint.admin('/v1/tenants/top/limits/all', total)).limits_in_force[0], { used: 4 });
+  assertHas((await stint.admin('/v1/tenants/top/limits/all', total)).limits_in_force[0], {
+    used: 4,
+  });
   await stint.admin('/v1/plans/pro/limits/monthly', DELETE);
   assert.equal((await stint.call('/', { key })).status, 200);
   await stint.admin('/v1/tenants/top', patch({ suspended: true }));
@@ -145,7 +147,8 @@ test('bad input gets a 4xx that names the field, and changes nothing', async () 
     ['/v1/tenants?limit=0', {}, 400, 'limit'],
     ['/v1/audit?kind=tenants', {}, 400, 'kind'],
   ];
-  for (const [path, options, status, field] of cases) await refused(stint, path, options, status, field);
+  for (const [path, options, status, field] of cases)
+    await refused(stint, path, options, status, field);
   assert.deepEqual(await stint.admin('/v1/audit'), trail);
   await refused(stint, ann, {}, 404);
 });
@@ -165,6 +168,9 @@ test('pages hold each match once, in order', async () => {
     return found;
   }
   assert.deepEqual(await all('/v1/tenants?prefix=t'), names);
-  assert.deepEqual(await all('/v1/tenants?suspended=true'), names.filter((_, index) => index % 2));
+  assert.deepEqual(
+    await all('/v1/tenants?suspended=true'),
+    names.filter((_, index) => index % 2),
+  );
   assert.deepEqual((await all('/v1/audit?kind=tenant')).reverse(), names);
 });

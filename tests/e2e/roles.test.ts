@@ -27,13 +27,19 @@ async function world() {
 test('each role may make exactly its own calls', async () => {
   const { stint, admins } = await world();
   const decider = await stint.admin('/v1/tokens', { json: { role: 'decide_only' } });
-  const keys = { system_admin: ADMIN_TOKEN, project_admin: admins.red, viewer: 'viewer-secret', decide_only: decider.secret };
+  const keys = {
+    system_admin: ADMIN_TOKEN,
+    project_admin: admins.red,
+    viewer: 'viewer-secret',
+    decide_only: decider.secret,
+  };
   for (const [template, item] of Object.entries<any>(openApi().paths)) {
     for (const [method, operation] of Object.entries<any>(item)) {
       const roles = operation['x-roles'];
       if (!roles) continue;
       const what = `${method} ${template}`;
-      if (method !== 'get') assert.ok(!roles.includes('viewer') || /explain|session|log/.test(what), what);
+      if (method !== 'get')
+        assert.ok(!roles.includes('viewer') || /explain|session|log/.test(what), what);
       const path = template.replace(/\{.*?\}/g, 'nothing');
       // A body that nothing accepts, so that the calls that are let in change nothing.
       const options = { method: method.toUpperCase(), ...(/^p/.test(method) && { body: '!' }) };
@@ -73,7 +79,16 @@ test("another project's objects answer exactly as missing ones do", async () => 
   }
   await stint.admin('/v1/tenants/moved', put({ project: 'blue', plan: 'blue-plan' }));
   await stint.admin('/v1/tenants/moved', put({ project: 'red' }));
-  for (const list of ['tenants', 'plans', 'projects', 'tokens', 'audit', 'audit?project=blue', 'tenants?parent=holding', 'tenants/holding/keys']) {
+  for (const list of [
+    'tenants',
+    'plans',
+    'projects',
+    'tokens',
+    'audit',
+    'audit?project=blue',
+    'tenants?parent=holding',
+    'tenants/holding/keys',
+  ]) {
     const answer = await red(`/v1/${list}`);
     assert.equal(answer.status, 200, list);
     assert.doesNotMatch(answer.text, /blue|acme|watcher/, list);
@@ -104,5 +119,8 @@ test('a project admin sees a shared parent, and can neither change nor escape it
     assert.equal((await red(path, options)).status, status, `${path} ${JSON.stringify(options)}`);
   assert.equal((await stint.admin('/v1/tenants/new')).project, 'red');
   await stint.admin('/v1/tenants/red-co', patch({ inherit: false }));
-  assert.deepEqual((await red('/v1/tenants/red-co', patch({ plan: 'red-plan' }))).json.limits_in_force, []);
+  assert.deepEqual(
+    (await red('/v1/tenants/red-co', patch({ plan: 'red-plan' }))).json.limits_in_force,
+    [],
+  );
 });
