@@ -21,6 +21,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+  cjose
   glib-2.0
   jansson
   libbrotlidec

@@ -1,5 +1,6 @@
 #include "auth/caller.h"
 
+#include "auth/jwt.h"
 #include "policy/reader.h"
 
 /* Each costs a digest, and real clients send one or two. */
@@ -63,4 +64,19 @@ enum status caller_identify(const struct policy *policy, const struct headers *h
         return problem->status;
     facts->user = *user;
     return OK;
+}
+
+enum status caller_identify_token(struct identifying *identifying, const struct policy *policy,
+                                  const struct headers *headers, int64_t now_ms,
+                                  struct facts *facts, struct slice *secret,
+                                  struct problem *problem)
+{
+    for (size_t index = 0; policy->site->issuers.count && index < headers->count; index++) {
+        struct slice candidate = caller_secret_in(&headers->items[index]);
+        if (!jwt_is_shaped(candidate))
+            continue;
+        *secret = candidate;
+        return identify_secret(identifying, policy, candidate, now_ms, facts, problem);
+    }
+    return problem->status;
 }

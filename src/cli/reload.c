@@ -76,6 +76,7 @@ static void adopt_settings(struct server *server, const struct settings *setting
     const struct caller_timeouts *timeouts = &settings->timeouts;
     log_set_level(settings->log.level);
     stash_set_bounds(server->proxy.stash, server_stash_bounds(settings));
+    identifier_follow(server->identifier, CONTAINER_OF(settings, struct site, settings));
     server->drain_ms = timeouts->drain_ms;
     for (guint index = 0; index < server->listeners->len; index++)
         listener_set_timeouts(server->listeners->pdata[index],

@@ -5,6 +5,7 @@
 #include <uv.h>
 
 #include "cli/data_dir.h"
+#include "control/own.h"
 #include "meter/change.h"
 #include "policy/config.h"
 
@@ -51,6 +52,7 @@ static enum status open_books(struct server *server, const struct settings *sett
     server->proxy.flights = flights_create();
     server->source = source_create(saved, server->worker_count);
     server->registry = (struct registry){server->store, server->source, apply_change, server};
+    server->identifier = identifier_create(&server->registry, server->worker_count);
     return meter_open(server->ledger, server->source, server->worker_count, &server->meter,
                       problem);
 }
@@ -103,6 +105,8 @@ static void begin_serving(struct server *server, const struct settings *settings
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     server->proxy.meter = server->meter;
+    server->proxy.identifier = server->identifier;
+    server->proxy.own_view = own_answer;
     server->control.meter = server->meter;
     server->control.registry = &server->registry;
     server->control.stash = server->proxy.stash;
@@ -190,9 +194,12 @@ void server_stop(struct server *server)
 {
     if (server->workers->len)
         stop_serving(server);
+    if (server->identifier)
+        identifier_stop(server->identifier);
     g_ptr_array_unref(server->workers);
     g_clear_pointer(&server->proxy.flights, flights_free);
     g_clear_pointer(&server->proxy.stash, stash_close);
+    g_clear_pointer(&server->identifier, identifier_free);
     g_clear_pointer(&server->outbox, outbox_free);
     g_clear_pointer(&server->source, source_free);
     g_ptr_array_unref(server->listeners);

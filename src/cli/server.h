@@ -15,6 +15,7 @@ struct server {
     struct source *source;
     struct meter *meter;
     struct registry registry;
+    struct identifier *identifier;
     struct proxy proxy;
     struct control control;
     size_t worker_count;

@@ -5,6 +5,7 @@
 #include "cli/client.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "control/csv.h"
 #include "policy/config.h"
 #include "registry/registry.h"
 
@@ -16,7 +17,7 @@ static enum status report_from_books(const struct policy *policy, struct slice t
     struct query query;
     struct store *store = NULL;
     struct policy *whole = NULL;
-    struct usage_request request = {&arena, policy, NULL, &query, clock_wall_ms()};
+    struct usage_request request = {.arena = &arena, .query = &query, .now_ms = clock_wall_ms()};
     bool good = query_read(&arena, text, usage_parameters, &query, problem) == OK &&
                 store_open(data_dir, STORE_READ_ONLY, &store, problem) == OK &&
                 registry_load_with(store, policy, &whole, problem) == OK &&
@@ -94,6 +95,17 @@ static void print_report(json_t *report)
     output_table(rows, (const char *const *)columns->pdata);
 }
 
+static enum exit_code print_csv(json_t *report)
+{
+    struct buffer text = {0};
+    struct problem problem;
+    if (csv_append_report(&text, report, &problem) != OK)
+        return command_fail(&problem);
+    fputs(buffer_text(&text), stdout);
+    buffer_free(&text);
+    return EXIT_DONE;
+}
+
 enum exit_code command_usage(const struct command *command, int argc, char **argv)
 {
     static const struct {
@@ -120,10 +132,12 @@ enum exit_code command_usage(const struct command *command, int argc, char **arg
     };
     char *values[COUNT_OF(passed)] = {0};
     gboolean as_json = FALSE;
-    GOptionEntry options[COUNT_OF(passed) + 2] = {
+    gboolean as_csv = FALSE;
+    GOptionEntry options[COUNT_OF(passed) + 3] = {
+        {"csv", 0, 0, G_OPTION_ARG_NONE, &as_csv, "Print CSV", NULL},
         {"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print JSON", NULL}};
     for (size_t index = 0; index < COUNT_OF(passed); index++)
-        options[index + 1] = (GOptionEntry){
+        options[index + 2] = (GOptionEntry){
             passed[index].option, 0, 0, G_OPTION_ARG_STRING, &values[index], passed[index].help,
             passed[index].value};
     INVOCATION invocation = {0};
@@ -142,6 +156,8 @@ enum exit_code command_usage(const struct command *command, int argc, char **arg
     buffer_free(&query);
     if (status != OK)
         return command_fail(&problem);
+    if (as_csv)
+        return print_csv(report);
     if (as_json)
         output_json(report);
     else

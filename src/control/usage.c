@@ -1,11 +1,13 @@
 #include "control/usage.h"
 
 #include "control/api.h"
+#include "control/csv.h"
 #include "policy/reader.h"
 
 #define AS_NAME(id, name) name,
-const char *const usage_parameters[] = {LABELS(AS_NAME) "from", "to", "group_by", "timezone",
-                                        "descendants",          NULL};
+#define SHARED_PARAMETERS LABELS(AS_NAME) "from", "to", "timezone", "descendants", "format"
+const char *const usage_parameters[] = {SHARED_PARAMETERS, "group_by", NULL};
+const char *const event_parameters[] = {SHARED_PARAMETERS, "after", "limit", NULL};
 
 /* The labels, and then the lengths of time. */
 static const char *const groupings[] = {LABELS(AS_NAME) "hour", "day", "period", NULL};
@@ -33,11 +35,48 @@ static enum status read_grouping(struct slice list, struct report_query *report,
     return OK;
 }
 
+static struct slice tenant_name(const struct usage_request *request)
+{
+    return request->caller ? request->caller->tenant->owner.name
+                           : query_get(request->query, "tenant");
+}
+
+/* NULL also for one that is out of reach, whose calendar must not show. */
+static const struct tenant *find_tenant(const struct usage_request *request)
+{
+    const struct tenant *tenant = policy_tenant_named(request->policy, tenant_name(request));
+    return principal_reach(request->policy, &(struct principal){.project = request->project},
+                           (const struct owner *)tenant) == REACH_NONE
+               ? NULL
+               : tenant;
+}
+
+static enum status confine(const struct usage_request *request, struct report_query *report,
+                           struct problem *problem)
+{
+    struct slice *labels = report->filter.labels;
+    const struct facts *caller = request->caller;
+    if (caller && (report->by_label[LABEL_PROJECT] || report->by_label[LABEL_UPSTREAM]))
+        return problem_at(problem, ERROR_INVALID, "group_by", "cannot be project or upstream here");
+    if (caller && !caller->key && caller->user.length) {
+        if (labels[LABEL_USER].length && !slice_equal(labels[LABEL_USER], caller->user))
+            return problem_at(problem, ERROR_FORBIDDEN, "user", "a token shows only its own user");
+        labels[LABEL_USER] = caller->user;
+    }
+    if (request->project.name.length == 0)
+        return OK;
+    if (labels[LABEL_PROJECT].length && !slice_equal(labels[LABEL_PROJECT], request->project.name))
+        return problem_at(problem, ERROR_NOT_FOUND, "project", "there is no project \"%s\"",
+                          labels[LABEL_PROJECT].data);
+    labels[LABEL_PROJECT] = request->project.name;
+    return OK;
+}
+
 static enum status read_tenants(const struct usage_request *request, const struct tenant *tenant,
                                 struct usage_filter *filter, struct problem *problem)
 {
-    struct slice name = query_get(request->query, "tenant");
-    bool with_descendants = true;
+    struct slice name = tenant_name(request);
+    bool with_descendants = !request->caller;
     if (query_flag(request->query, "descendants", &with_descendants, problem) != OK)
         return problem->status;
     if (name.length == 0)
@@ -67,7 +106,6 @@ static enum status read_time_parameter(const struct query *query, const char *na
                       "must be a date or time, such as 2027-01-31 or 2027-01-31T09:00:00Z");
 }
 
-/* Rollups cannot be split, so the range grows to whole ones, and the report says what it was. */
 static enum status read_range(const struct usage_request *request, struct report_query *report,
                               struct problem *problem)
 {
@@ -86,14 +124,13 @@ static enum status read_range(const struct usage_request *request, struct report
     if (filter->from_ms >= filter->to_ms)
         return problem_at(problem, ERROR_INVALID, "to",
                           "must be after from, since it is not included");
-    filter->from_ms = calendar_rollup(calendar, filter->from_ms).start_ms;
-    filter->to_ms = calendar_rollup(calendar, filter->to_ms - 1).end_ms;
     return OK;
 }
 
-static enum status read_query(const struct usage_request *request, const struct tenant *tenant,
-                              struct report_query *report, struct problem *problem)
+static enum status read_query(const struct usage_request *request, struct report_query *report,
+                              struct problem *problem)
 {
+    const struct tenant *tenant = find_tenant(request);
     static struct calendar utc;
     const struct query *query = request->query;
     unsigned in_utc = false;
@@ -108,30 +145,79 @@ static enum status read_query(const struct usage_request *request, const struct 
             report->filter.labels[label] = query_get(query, label_names[label]);
     }
     if (read_grouping(query_get(query, "group_by"), report, problem) != OK ||
-        read_tenants(request, tenant, &report->filter, problem) != OK)
+        read_tenants(request, tenant, &report->filter, problem) != OK ||
+        confine(request, report, problem) != OK)
         return problem->status;
     return read_range(request, report, problem);
 }
 
+enum status usage_filter_read(const struct usage_request *request, struct usage_filter *out,
+                              struct problem *problem)
+{
+    struct report_query report = {0};
+    enum status status = read_query(request, &report, problem);
+    *out = report.filter;
+    return status;
+}
+
+enum status usage_check_tenant(const struct usage_request *request, struct problem *problem)
+{
+    struct slice name = tenant_name(request);
+    if (name.length == 0 || find_tenant(request))
+        return OK;
+    return problem_at(problem, ERROR_NOT_FOUND, "tenant", "there is no tenant \"%s\"", name.data);
+}
+
 enum status usage_report(const struct usage_request *request, json_t **out, struct problem *problem)
 {
-    struct slice name = query_get(request->query, "tenant");
-    const struct tenant *tenant = policy_tenant_named(request->policy, name);
     struct report_query report = {0};
-    if (read_query(request, tenant, &report, problem) != OK ||
-        report_usage(request->ledger, &report, out, problem) != OK)
+    if (read_query(request, &report, problem) != OK)
         return problem->status;
-    /* A deleted tenant's usage can still be read, but a mistyped name must not look like none. */
-    if (name.length == 0 || tenant || json_array_size(json_object_get(*out, "rows")) > 0)
+    /* Rollups cannot be split, so the range grows to whole ones, and the report says what it was.
+     */
+    report.filter.from_ms = calendar_rollup(report.calendar, report.filter.from_ms).start_ms;
+    report.filter.to_ms = calendar_rollup(report.calendar, report.filter.to_ms - 1).end_ms;
+    if (report_usage(request->ledger, &report, out, problem) != OK)
+        return problem->status;
+    if (json_array_size(json_object_get(*out, "rows")) > 0 ||
+        usage_check_tenant(request, problem) == OK)
         return OK;
     g_clear_pointer(out, json_decref);
-    return problem_at(problem, ERROR_NOT_FOUND, "tenant", "there is no tenant \"%s\"", name.data);
+    return problem->status;
+}
+
+enum status usage_write(const struct query *query, json_t *report, struct buffer *out,
+                        struct slice *type, struct problem *problem)
+{
+    unsigned as_csv = false;
+    if (query_choice(query, "format", (const char *const[]){"json", "csv", NULL}, &as_csv,
+                     problem) != OK)
+        return problem->status;
+    *type = as_csv ? CSV_TYPE : SLICE("application/json");
+    if (!as_csv) {
+        json_append(out, report);
+        buffer_append_byte(out, '\n');
+        return OK;
+    }
+    return csv_append_report(out, report, problem);
+}
+
+struct usage_request usage_request_of(const struct api_call *call)
+{
+    struct meter *meter = call->control->meter;
+    return (struct usage_request){.arena = call->arena,
+                                  .policy = call->policy,
+                                  .ledger = meter_ledger(meter),
+                                  .query = &call->query,
+                                  .now_ms = meter_now(meter).time_ms,
+                                  .project = call->principal.project};
 }
 
 enum status api_usage(struct api_call *call, struct problem *problem)
 {
-    struct meter *meter = call->control->meter;
-    struct usage_request request = {call->arena, call->policy, meter_ledger(meter), &call->query,
-                                    meter_now(meter).time_ms};
-    return usage_report(&request, &call->json, problem);
+    struct usage_request request = usage_request_of(call);
+    g_autoptr(json_t) report = NULL;
+    if (usage_report(&request, &report, problem) != OK)
+        return problem->status;
+    return usage_write(&call->query, report, &call->text, &call->type, problem);
 }

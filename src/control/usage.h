@@ -2,11 +2,13 @@
  * usage command can also give it from the books of a stopped one. */
 #pragma once
 
+#include "auth/token.h"
 #include "control/query.h"
 #include "ledger/report.h"
 #include "policy/policy.h"
 
 extern const char *const usage_parameters[];
+extern const char *const event_parameters[];
 
 struct usage_request {
     struct arena *arena;
@@ -14,7 +16,25 @@ struct usage_request {
     struct ledger *ledger;
     const struct query *query;
     int64_t now_ms;
+    struct reference project;   /* If set, no usage outside this project is seen. */
+    const struct facts *caller; /* If set, only its tenant's is, or with a JWT its user's. */
 };
+
+struct api_call;
+struct usage_request usage_request_of(const struct api_call *call);
+
+/* The same choice of usage for single events, whose times are not rounded. */
+MUST_USE enum status usage_filter_read(const struct usage_request *request,
+                                       struct usage_filter *out, struct problem *problem);
+
+/* For when nothing was found. A deleted tenant's usage can still be read, but a mistyped name must
+ * not look like no usage. */
+MUST_USE enum status usage_check_tenant(const struct usage_request *request,
+                                        struct problem *problem);
+
+/* Writes a report or a page of events in the query's `format`. */
+MUST_USE enum status usage_write(const struct query *query, json_t *report, struct buffer *out,
+                                 struct slice *type, struct problem *problem);
 
 /* Blocks. */
 MUST_USE enum status usage_report(const struct usage_request *request, json_t **out,

@@ -68,7 +68,7 @@ extern const struct figure_info figure_info[FIGURE_COUNT];
     X(GROUP_CUSTOM, "units")                       /* By custom unit. */      \
     X(GROUP_OVERAGE, "overage")                    /* By the limit's name. */ \
     X(GROUP_BILL_ADJUSTMENT, "adjustments")        /* By unit. */             \
-    X(GROUP_QUOTA_ADJUSTMENT, "quota_adjustments") /* By unit. */             \
+    X(GROUP_QUOTA_ADJUSTMENT, "quota_adjustments") /* UNIT or UNIT/LIMIT. */  \
     X(GROUP_EXCESS, "excess")                      /* Past a limit in any other way, by its name. */
 enum group { GROUPS(AS_ENUM) GROUP_COUNT };
 extern const char *const group_names[GROUP_COUNT];

@@ -207,9 +207,13 @@ int64_t charging_from_rollup(const struct binding *binding, const struct usage_r
     int64_t used = limit->unit != UNIT_REQUESTS ? charging_amount(limit, &spending)
                    : of_upstream                ? figures[FIGURE_UPSTREAM_REQUESTS]
                                  : figures[FIGURE_REQUESTS] + figures[FIGURE_UNBILLED_REQUESTS];
-    bool is_adjusted = binding->owner->scope == SCOPE_TENANT && limit->each == 0 &&
+    bool is_adjusted = binding->owner->scope == SCOPE_TENANT && !(limit->each & ~EACH_TENANT) &&
                        slice_equal(binding->owner->name, row->labels[LABEL_TENANT]);
-    return is_adjusted ? amount_add(used, named_sum(row->named, row->named_count,
-                                                    GROUP_QUOTA_ADJUSTMENT, limit->unit_name))
-                       : used;
+    if (!is_adjusted || row->named_count == 0)
+        return used;
+    g_autofree char *own = g_strconcat(limit->unit_name.data, "/", limit->name.data, NULL);
+    used = amount_add(
+        used, named_sum(row->named, row->named_count, GROUP_QUOTA_ADJUSTMENT, slice_of(own)));
+    return amount_add(
+        used, named_sum(row->named, row->named_count, GROUP_QUOTA_ADJUSTMENT, limit->unit_name));
 }

@@ -93,6 +93,11 @@ static bool check_site(struct reader *reader, const struct policy *policy)
     if (!check_at(reader, policy, &site->global, NULL) ||
         !check_at(reader, policy, &site->anonymous, "anonymous"))
         return false;
+    for (size_t index = 0; index < site->issuers.count; index++) {
+        struct reference project = site->issuers.items[index].project;
+        if (project.name.length && !policy_owner(policy, SCOPE_PROJECT, project.id))
+            return reader_fail_at(reader, "jwt", "unknown project \"%s\"", project.name.data);
+    }
     for (size_t index = 0; index < site->upstream_count; index++) {
         const struct owner *owner = &site->upstreams[index].owner;
         size_t outer = reader_enter(reader, "upstreams");

@@ -64,6 +64,7 @@ struct tenant {
     struct reference project;
     bool inherit; /* Whether its calls count against its ancestors' limits. */
     bool suspended;
+    int64_t plan_claimed_ms; /* When the JWT that gave it its plan was issued. */
     struct slice stripe_customer;
 };
 

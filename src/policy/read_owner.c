@@ -92,6 +92,7 @@ static const struct field tenant_fields[] = {
     FIELD("parent", read_reference, struct tenant, parent, .least = SCOPE_TENANT),
     FIELD("project", read_reference, struct tenant, project, .least = SCOPE_PROJECT),
     FIELD("inherit", read_flag, struct tenant, inherit),
+    FIELD("plan_claimed", read_time, struct tenant, plan_claimed_ms),
     FIELD("suspended", read_flag, struct tenant, suspended),
     FIELD("stripe_customer", read_word, struct tenant, stripe_customer),
     SCHEDULE_FIELDS,

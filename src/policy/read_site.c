@@ -146,6 +146,7 @@ static const struct field site_fields[] = {
     SETTING("idempotency", read_nested, idempotency, .detail = idempotency_fields),
     SETTING("counters", read_nested, counters, .detail = counter_fields),
     SETTING("log", read_nested, log, .detail = log_fields_table),
+    FIELD("jwt", read_issuers, struct site, issuers),
     FIELD("limits", read_limits, struct site, global.limits),
     GLOBAL_TERM("allow_models"),
     GLOBAL_TERM("deny_models"),

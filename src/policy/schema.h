@@ -47,6 +47,7 @@ struct owner *read_owner(struct reader *reader, enum scope scope, struct slice n
 /* Likewise. It needs `secret` or `sha256`. */
 struct key *read_key(struct reader *reader, struct id tenant, struct slice name, json_t *value);
 
+read_function read_issuers;    /* struct issuers */
 read_function read_listening;  /* struct listening */
 read_function read_listenings; /* struct listenings */
 read_function read_upstreams;  /* struct site */

@@ -6,6 +6,7 @@
 #include "engine/counters.h"
 #include "llm/api.h"
 #include "policy/cache.h"
+#include "policy/issuer.h"
 #include "policy/owner.h"
 
 struct pair {
@@ -176,6 +177,7 @@ struct settings {
 struct site {
     struct settings settings;
     struct digest admin_digest; /* Of the admin token; set before the site is published. */
+    struct issuers issuers;
     struct owner global;
     struct owner anonymous;
     struct upstream *upstreams;

@@ -51,7 +51,7 @@ static bool append_variable(struct yaml_file *file, const yaml_node_t *node, str
     if (value)
         buffer_append(out, slice_of(value));
     else
-        buffer_format(out, "unset-variable-%s", name);
+        buffer_format(out, UNSET_PLACEHOLDER "%s", name);
     return true;
 }
 

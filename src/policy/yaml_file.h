@@ -13,6 +13,9 @@ enum unset_variables {
     VARIABLES_ARE_TEXT,   /* For a file that is no config: nothing is replaced, set or not. */
 };
 
+/* How a placeholder begins. */
+#define UNSET_PLACEHOLDER "unset-variable-"
+
 /* On failure the message starts with the file and line. */
 MUST_USE enum status yaml_file_read(const char *path, enum unset_variables unset,
                                     struct yaml_file **out, struct problem *problem);

@@ -41,9 +41,9 @@ enum flow step_preflight(struct passage *passage)
     const struct route *route = call->facts.route;
     if (!passage->is_preflight)
         return FLOW_NEXT;
-    bool is_paid =
-        route->price || route->upstream->price || upstream_has_credentials(route->upstream);
-    if (cors->origins.count == 0 && !is_paid)
+    bool may_go_on = route && !route->price && !route->upstream->price &&
+                     !upstream_has_credentials(route->upstream);
+    if (cors->origins.count == 0 && may_go_on)
         return FLOW_NEXT;
 
     /* An answer with no Access-Control headers is how a browser is told no. */

@@ -22,6 +22,8 @@ enum flow step_route(struct passage *passage)
     passage->target =
         (struct target){asked ? *asked : request->method, request->host, request->path};
     passage->shape_error = site->has_llm_upstreams ? llm_shape_error : NULL;
+    if (slice_starts_with(request->path, OWN_PREFIX))
+        return FLOW_NEXT;
     struct problem problem;
     if (site_match(site, call->arena, &passage->target, &call->facts.route, &problem) != OK)
         return answer_refuse(passage, problem.status, problem.message);
@@ -42,6 +44,32 @@ static enum flow refuse_stranger(struct passage *passage, const struct problem *
     return answer_refuse(passage, problem->status, problem->message);
 }
 
+/* The tenant that the call waited for is only in a later policy, so it starts again under that. */
+static void on_identifiable(struct identifying *identifying)
+{
+    struct passage *passage = CONTAINER_OF(identifying, struct passage, identifying);
+    lease_drop(passage->lease);
+    passage->lease =
+        source_lease(meter_source(passage->proxy->meter), worker_index(passage->call.worker));
+    passage->call.policy = passage->lease->policy;
+    passage->call.facts = (struct facts){0};
+    passage->step = STEP_ROUTE;
+    passage_follow(passage, FLOW_NEXT);
+}
+
+static enum status identify_token(struct passage *passage, int64_t now_ms, struct facts *facts,
+                                  struct problem *problem)
+{
+    struct identifying *identifying = &passage->identifying;
+    identifying->identifier = passage->proxy->identifier;
+    identifying->worker = passage->call.worker;
+    identifying->arena = passage->call.arena;
+    identifying->on_ready = on_identifiable;
+    return caller_identify_token(identifying, passage->call.policy,
+                                 &passage->exchange->request.headers, now_ms, facts,
+                                 &passage->secret, problem);
+}
+
 enum flow step_identify(struct passage *passage)
 {
     if (passage->is_preflight)
@@ -56,8 +84,12 @@ enum flow step_identify(struct passage *passage)
     enum status status = caller_identify(call->policy, &passage->exchange->request.headers, now_ms,
                                          &facts, &passage->secret, &problem);
     /* An open route has no tenant. A key that is sent to it is only kept from the upstream. */
-    if (!facts.route->needs_key)
+    if (facts.route && !facts.route->needs_key)
         return FLOW_NEXT;
+    if (status == ERROR_INVALID_KEY)
+        status = identify_token(passage, now_ms, &facts, &problem);
+    if (passage->identifying.errand)
+        return FLOW_WAIT;
     call->facts = facts;
     if (status == OK)
         status = facts_check(call->policy, &facts, now_ms, &problem);

@@ -47,7 +47,8 @@ static bool is_withheld_key(const struct passage *passage, const struct header *
     struct slice secret = caller_secret_in(header);
     if (secret.length == 0 || upstream->forward_key)
         return false;
-    if (upstream_has_credentials(upstream) || slice_equal(secret, passage->secret))
+    if (upstream_has_credentials(upstream) || slice_equal(secret, passage->secret) ||
+        identity_claims_issuer(passage->call.policy, secret))
         return true;
     /* The other of the two headers may be the upstream's own business, or may be a key as well. */
     return (passage->secret.length || passage->is_preflight) &&

@@ -85,6 +85,7 @@ static void end(struct passage *passage)
     if (passage->orphan_link.data)
         g_queue_unlink(orphans_of(passage), &passage->orphan_link);
     link_remove(&passage->next_stage.link);
+    identify_cancel(&passage->identifying);
     body_free(passage);
     stored_release_kept(passage);
     meter_end(passage->proxy->meter, &passage->call);

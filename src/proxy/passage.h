@@ -16,6 +16,7 @@
     X(STEP_PREFLIGHT, "preflight", step_preflight)       \
     X(STEP_DIALECT, "dialect", step_dialect)             \
     X(STEP_IDENTIFY, "identify", step_identify)          \
+    X(STEP_OWN_VIEW, "own_view", step_own_view)          \
     X(STEP_MODEL, "model", step_model)                   \
     X(STEP_IDEMPOTENCY, "idempotency", step_idempotency) \
     X(STEP_PRICE, "price", step_price)                   \
@@ -64,6 +65,8 @@ struct passage {
     struct slice secret; /* The caller's key; empty if it sent none that is known. */
     bool is_preflight;
     struct llm_call *llm; /* See llm.h. NULL unless the route leads to an LLM provider. */
+    struct identifying identifying;
+    struct own_visit *own_visit; /* A call under /_stint/ has this, and no route. */
 
     struct attempt attempt;
     struct filter *filters; /* See relay.h. */

@@ -1,9 +1,11 @@
 /* proxy.h: the reverse proxy, as a service for listeners. */
 #pragma once
 
+#include "auth/identity.h"
 #include "meter/meter.h"
 #include "net/listener.h"
 #include "proxy/flights.h"
+#include "proxy/own.h"
 #include "stash/stash.h"
 
 /* Each worker's own. */
@@ -12,11 +14,14 @@ struct proxy_worker {
     struct task cut;
 };
 
-/* Zero it and set the first three. */
+/* Zero it and set the first five. */
 struct proxy {
     struct meter *meter;
     struct stash *stash;
     struct flights *flights;
+    struct identifier *identifier;
+    own_view *own_view;
+    _Atomic int own_views; /* That are being made. */
     _Atomic bool cutting;
     _Atomic size_t buffered_bytes;
     struct proxy_worker workers[WORKERS_MAX];

@@ -110,6 +110,8 @@ test(
     assert.equal((await stint.control('/readyz')).status, 503);
     assert.equal((await stint.control('/healthz')).status, 200);
     assert.equal((await stint.usage()).total.requests, answered);
+    const json = { tenant: 'acme', limit: 'cap', reset: true, reason: 'cannot be recorded' };
+    assert.equal((await stint.control('/v1/adjustments', { json })).status, 503);
     assertHas(await stint.limit('acme', 'cap'), { used: answered, held: 0 });
 
     disk.free();

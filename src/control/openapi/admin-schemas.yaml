@@ -122,6 +122,7 @@ components:
         parent: { $ref: '#/components/schemas/Name' }
         inherit: { type: boolean, default: true }
         suspended: { type: boolean, default: false }
+        plan_claimed: { type: string, description: When the JWT that gave it its plan was issued. }
         timezone: { type: string }
         anchor: { type: string }
         stripe_customer: { $ref: '#/components/schemas/Name' }

@@ -18,10 +18,12 @@ paths:
         - { name: group_by, in: query, schema: { type: string } }
         - { name: timezone, in: query, schema: { type: string } }
         - { name: descendants, in: query, schema: { type: string } }
+        - { name: format, in: query, schema: { type: string, enum: [json, csv] } }
       responses:
         200:
           description: The rows, and their total.
           content:
+            text/csv: { schema: { type: string } }
             application/json:
               schema:
                 type: object

@@ -1,0 +1,119 @@
+#include "auth/enrol.h"
+
+#include <pthread.h>
+
+/* A token that only confirms its tenant's plan causes no write, so its time is kept here. */
+struct confirmation {
+    struct id tenant;
+    int64_t issued_ms;
+};
+
+struct enrolments {
+    struct registry *registry;
+    pthread_mutex_t lock;
+    GHashTable *confirmations; /* At most one for each tenant. */
+};
+
+struct enrolments *enrolments_create(struct registry *registry)
+{
+    struct enrolments *enrolments = g_new0(struct enrolments, 1);
+    enrolments->registry = registry;
+    pthread_mutex_init(&enrolments->lock, NULL);
+    enrolments->confirmations = g_hash_table_new_full(id_hash, id_match, g_free, NULL);
+    return enrolments;
+}
+
+void enrolments_free(struct enrolments *enrolments)
+{
+    g_hash_table_unref(enrolments->confirmations);
+    g_free(enrolments);
+}
+
+static bool may_speak_for(const struct issuer *issuer, const struct tenant *tenant)
+{
+    return !id_is_set(issuer->project.id) || id_equal(issuer->project.id, tenant->project.id);
+}
+
+void enrolments_note(struct enrolments *enrolments, const struct policy *policy,
+                     const struct jwt_claims *claims)
+{
+    const struct tenant *tenant = policy_tenant(policy, claims->tenant_id);
+    if (!tenant || claims->plan.length == 0 || !slice_equal(claims->plan, tenant->owner.plan.name))
+        return;
+    pthread_mutex_lock(&enrolments->lock);
+    struct confirmation *known = g_hash_table_lookup(enrolments->confirmations, &claims->tenant_id);
+    if (!known) {
+        known = g_new0(struct confirmation, 1);
+        known->tenant = claims->tenant_id;
+        g_hash_table_add(enrolments->confirmations, known);
+    }
+    known->issued_ms = MAX(known->issued_ms, claims->issued_ms);
+    pthread_mutex_unlock(&enrolments->lock);
+}
+
+static bool is_newest(struct enrolments *enrolments, const struct tenant *tenant,
+                      const struct jwt_claims *claims)
+{
+    if (claims->issued_ms <= tenant->plan_claimed_ms)
+        return false;
+    pthread_mutex_lock(&enrolments->lock);
+    const struct confirmation *known =
+        g_hash_table_lookup(enrolments->confirmations, &claims->tenant_id);
+    bool is_later = !known || claims->issued_ms > known->issued_ms;
+    pthread_mutex_unlock(&enrolments->lock);
+    return is_later;
+}
+
+enum status enrolment_check(struct enrolments *enrolments, const struct policy *policy,
+                            const struct issuer *issuer, const struct jwt_claims *claims,
+                            const struct tenant **tenant, bool *is_due, struct problem *problem)
+{
+    const struct tenant *found = *tenant = policy_tenant(policy, claims->tenant_id);
+    *is_due = !found;
+    if (found ? !may_speak_for(issuer, found) : !issuer->creates_tenants)
+        return problem_set(problem, ERROR_FORBIDDEN, "this token's tenant has no account here");
+    if (claims->plan.length == 0 || (found && slice_equal(claims->plan, found->owner.plan.name)))
+        return OK;
+    const struct plan *plan =
+        (const struct plan *)policy_owner(policy, SCOPE_PLAN, owner_id(SCOPE_PLAN, claims->plan));
+    if (!plan || (id_is_set(plan->project.id) &&
+                  !id_equal(plan->project.id, found ? found->project.id : issuer->project.id)))
+        return problem_set(problem, ERROR_FORBIDDEN, "this token's plan \"%s\" does not exist",
+                           claims->plan.data);
+    *is_due = !found || (!found->owner.declared && is_newest(enrolments, found, claims));
+    return OK;
+}
+
+struct enrolment {
+    struct enrolments *enrolments;
+    struct id issuer;
+    const struct jwt_claims *claims;
+};
+
+static enum status write_tenant(struct edit *edit, void *context, struct problem *problem)
+{
+    const struct enrolment *enrolment = context;
+    const struct jwt_claims *claims = enrolment->claims;
+    const struct policy *policy = edit_base(edit);
+    const struct issuer *issuer = issuers_find(policy->site->issuers, enrolment->issuer);
+    const struct tenant *tenant = NULL;
+    bool is_due = false;
+    if (issuer && enrolment_check(enrolment->enrolments, policy, issuer, claims, &tenant, &is_due,
+                                  problem) != OK)
+        return problem->status;
+    if (!is_due)
+        return OK;
+    g_autoptr(json_t) patch = json_pack(
+        "{s:s*,s:o*,s:s*}", "plan", claims->plan.length ? claims->plan.data : NULL, "plan_claimed",
+        claims->plan.length && claims->issued_ms ? time_to_json(claims->issued_ms) : NULL,
+        "project", issuer->project.name.length ? issuer->project.name.data : NULL);
+    return edit_patch(edit, (struct place){.scope = SCOPE_TENANT, .name = claims->tenant}, patch,
+                      problem);
+}
+
+enum status enrol(struct enrolments *enrolments, struct id issuer, const struct jwt_claims *claims,
+                  struct problem *problem)
+{
+    return registry_write(enrolments->registry, SLICE("(jwt)"), write_tenant,
+                          &(struct enrolment){enrolments, issuer, claims}, problem);
+}

@@ -1,0 +1,84 @@
+#include "control/csv.h"
+
+static bool is_formula(struct slice text)
+{
+    text = slice_trim(text);
+    if (text.length == 0 || !strchr("=+-@\r\n", text.data[0]))
+        return false;
+    /* Money is a string, and may be negative. */
+    for (size_t index = 1; index < text.length; index++) {
+        if (!g_ascii_isdigit(text.data[index]) && text.data[index] != '.')
+            return true;
+    }
+    return text.data[0] != '-';
+}
+
+static void append_text(struct buffer *out, struct slice text)
+{
+    /* Semicolons too, since that is where some spreadsheets split. */
+    bool is_quoted = strpbrk(text.data, "\",;\t\r\n") != NULL;
+    buffer_append(out, is_quoted ? SLICE("\"") : SLICE(""));
+    buffer_append(out, is_formula(text) ? SLICE("'") : SLICE(""));
+    for (size_t index = 0; index < text.length; index++) {
+        if (text.data[index] == '"')
+            buffer_append_byte(out, '"');
+        buffer_append_byte(out, text.data[index]);
+    }
+    buffer_append(out, is_quoted ? SLICE("\"") : SLICE(""));
+}
+
+/* Adds the row's cells to `cells`, by their columns' names. */
+static void flatten(json_t *cells, json_t *row)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(row, name, value)
+    {
+        if (!json_is_object(value))
+            json_object_set(cells, name, value);
+        const char *inner_name = NULL;
+        json_t *inner = NULL;
+        json_object_foreach(value, inner_name, inner)
+        {
+            g_autofree char *whole = g_strconcat(name, ".", inner_name, NULL);
+            json_object_set(cells, whole, inner);
+        }
+    }
+}
+
+/* With no cells, the line of names. */
+static void append_line(struct buffer *out, json_t *columns, const json_t *cells)
+{
+    struct slice separator = {0};
+    for (void *at = json_object_iter(columns); at; at = json_object_iter_next(columns, at)) {
+        const char *name = json_object_iter_key(at);
+        const json_t *cell = json_object_get(cells, name);
+        buffer_append(out, separator);
+        separator = SLICE(",");
+        if (!cells || json_is_string(cell))
+            append_text(out, cells ? json_slice(cell) : slice_of(name));
+        else if (cell && !json_is_null(cell))
+            json_append(out, cell);
+    }
+    buffer_append(out, SLICE("\r\n"));
+}
+
+enum status csv_append_report(struct buffer *out, json_t *report, struct problem *problem)
+{
+    if (json_is_true(json_object_get(report, "partial")))
+        return problem_set(problem, ERROR_UNAVAILABLE, "the report would be partial; try again");
+    json_t *rows = json_object_get(report, "rows") ?: json_object_get(report, "events");
+    g_autoptr(json_t) columns = json_object();
+    for (size_t index = 0; index < json_array_size(rows); index++)
+        flatten(columns, json_array_get(rows, index));
+    if (json_array_size(rows) == 0)
+        flatten(columns, json_object_get(report, "total"));
+    if (json_object_size(columns))
+        append_line(out, columns, NULL);
+    for (size_t index = 0; index < json_array_size(rows); index++) {
+        g_autoptr(json_t) cells = json_object();
+        flatten(cells, json_array_get(rows, index));
+        append_line(out, columns, cells);
+    }
+    return OK;
+}
