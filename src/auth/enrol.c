@@ -35,10 +35,11 @@ static bool may_speak_for(const struct issuer *issuer, const struct tenant *tena
 }
 
 void enrolments_note(struct enrolments *enrolments, const struct policy *policy,
-                     const struct jwt_claims *claims)
+                     const struct issuer *issuer, const struct jwt_claims *claims)
 {
     const struct tenant *tenant = policy_tenant(policy, claims->tenant_id);
-    if (!tenant || claims->plan.length == 0 || !slice_equal(claims->plan, tenant->owner.plan.name))
+    if (!tenant || !may_speak_for(issuer, tenant) || claims->plan.length == 0 ||
+        !slice_equal(claims->plan, tenant->owner.plan.name))
         return;
     pthread_mutex_lock(&enrolments->lock);
     struct confirmation *known = g_hash_table_lookup(enrolments->confirmations, &claims->tenant_id);

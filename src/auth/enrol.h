@@ -12,7 +12,7 @@ void enrolments_free(struct enrolments *enrolments);
 
 /* For a token that has just been checked. */
 void enrolments_note(struct enrolments *enrolments, const struct policy *policy,
-                     const struct jwt_claims *claims);
+                     const struct issuer *issuer, const struct jwt_claims *claims);
 
 /* Finds the token's tenant, or refuses. With `is_due` set, enrol must run first. */
 MUST_USE enum status enrolment_check(struct enrolments *enrolments, const struct policy *policy,

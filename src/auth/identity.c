@@ -188,7 +188,8 @@ static const struct checked *recall_or_check(struct identifying *identifying,
     if (!checked)
         return NULL;
     if (jwt_check_time(checked->claims, now_ms, problem) == OK)
-        enrolments_note(identifier->enrolments, policy, checked->claims);
+        enrolments_note(identifier->enrolments, policy,
+                        issuers_find(policy->site->issuers, checked->issuer), checked->claims);
     if (cache->by_use.length == CHECKED_MAX)
         forget(cache, cache->by_use.head->data);
     checked->token = id;

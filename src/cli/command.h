@@ -35,6 +35,8 @@ enum exit_code command_check(const struct command *command, int argc, char **arg
 enum exit_code command_serve(const struct command *command, int argc, char **argv);
 enum exit_code command_admin(const struct command *command, int argc, char **argv);
 enum exit_code command_usage(const struct command *command, int argc, char **argv);
+enum exit_code command_adjust(const struct command *command, int argc, char **argv);
+enum exit_code command_explain(const struct command *command, int argc, char **argv);
 enum exit_code command_simulate(const struct command *command, int argc, char **argv);
 enum exit_code command_routes(const struct command *command, int argc, char **argv);
 enum exit_code command_verify(const struct command *command, int argc, char **argv);

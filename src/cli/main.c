@@ -18,6 +18,8 @@ static const struct command commands[] = {
     {"import", "Import tenants and keys from CSV", command_admin},
     {"audit", "List who changed what", command_admin},
     {"usage", "Report usage", command_usage},
+    {"adjust", "Credit, top up or reset a tenant's usage", command_adjust},
+    {"explain", "Show which limits a call meets, and which binds", command_explain},
     {"simulate", "Replay access logs, and show whom the config would have refused",
      command_simulate},
     {"routes", "Draft routes from an OpenAPI file", command_routes},

@@ -3,7 +3,17 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 import {
-  assert, assertHas, by, deadUrl, eventually, gateway, startGateway, startUpstream, Stint, temporaryDirectory, test,
+  assert,
+  assertHas,
+  by,
+  deadUrl,
+  eventually,
+  gateway,
+  startGateway,
+  startUpstream,
+  Stint,
+  temporaryDirectory,
+  test,
 } from './support/index.ts';
 
 const SECRET = 'a-shared-secret-of-thirty-two-bytes';
@@ -18,7 +28,8 @@ const plans = {
 };
 
 function token(claims = {}, key: string | KeyObject = SECRET, header = {}) {
-  const alg = typeof key === 'string' ? 'HS256' : key.asymmetricKeyType === 'ec' ? 'ES256' : 'RS256';
+  const alg =
+    typeof key === 'string' ? 'HS256' : key.asymmetricKeyType === 'ec' ? 'ES256' : 'RS256';
   const payload = { iss: ISSUER.issuer, aud: 'api', exp: now() + 600, tenant: 'acme', ...claims };
   const signed = `${encode({ alg, ...header })}.${encode(payload)}`;
   const signature =
@@ -32,7 +43,8 @@ const startShared = (issuer = {}, config = {}, options = {}) =>
   startGateway({}, { plans, jwt: { ...ISSUER, secret: SECRET, ...issuer }, ...config }, options);
 
 async function startPublisher(keys: Record<string, KeyObject>) {
-  const set = () => Object.entries(keys).map(([kid, key]) => ({ kid, ...key.export({ format: 'jwk' }) }));
+  const set = () =>
+    Object.entries(keys).map(([kid, key]) => ({ kid, ...key.export({ format: 'jwk' }) }));
   return startUpstream((response) => response.end(JSON.stringify({ keys: set() })));
 }
 
@@ -43,7 +55,10 @@ test('a token names its tenant and user, and is kept from the upstream', async (
   assertHas(upstream.calls[0].headers, { 'stint-tenant': 'acme', authorization: undefined });
   await stint.call('/', by('acme', { headers: { 'stint-user': 'bob' } }));
   const own = await stint.call('/_stint/usage?group_by=user', caller);
-  assert.deepEqual(own.json.rows.map((row) => [row.user, row.requests]), [['ann', 1]]);
+  assert.deepEqual(
+    own.json.rows.map((row) => [row.user, row.requests]),
+    [['ann', 1]],
+  );
 
   const config = gateway(upstream.url);
   const upstreams = { app: { url: upstream.url, forward_key: true } };
@@ -88,26 +103,46 @@ test('each issuer has its own key, and a public key never serves as a shared sec
   const pem = (name: string) => pairs[name].publicKey.export({ type: 'spki', format: 'pem' });
   const jwt = Object.keys(pairs).map((name) => {
     writeFileSync(join(directory, name), pem(name));
-    return { issuer: name, audience: 'api', public_key: join(directory, name), tenant_prefix: `${name}:` };
+    return {
+      issuer: name,
+      audience: 'api',
+      public_key: join(directory, name),
+      tenant_prefix: `${name}:`,
+    };
   });
   const { stint, upstream } = await startGateway({}, { jwt });
-  for (const [iss, other] of [['rsa', 'ec'], ['ec', 'rsa']]) {
+  for (const [iss, other] of [
+    ['rsa', 'ec'],
+    ['ec', 'rsa'],
+  ]) {
     assert.equal((await stint.call('/', token({ iss }, pairs[iss].privateKey))).status, 200);
     assert.equal((await stint.call('/', token({ iss }, pairs[other].privateKey))).status, 401);
     assert.equal((await stint.call('/', token({ iss }, pem(iss)))).status, 401);
   }
   const { rows } = await stint.usage({ group_by: 'tenant' });
-  assert.deepEqual(rows.map((row) => row.tenant), ['ec:acme', 'rsa:acme']);
+  assert.deepEqual(
+    rows.map((row) => row.tenant),
+    ['ec:acme', 'rsa:acme'],
+  );
   assert.equal(upstream.calls.length, 2);
 });
 
 test('a checked token stops at its expiry, and when its secret is replaced', async () => {
-  const { stint, upstream } = await startShared({}, { workers: 1 }, { time: new Date().toISOString() });
+  const { stint, upstream } = await startShared(
+    {},
+    { workers: 1 },
+    { time: new Date().toISOString() },
+  );
   const [short, long] = [token(), token({ exp: now() + 86_400 })];
-  for (const caller of [short, long]) assert.deepEqual(await stint.statuses(2, '/', caller), [200, 200]);
+  for (const caller of [short, long])
+    assert.deepEqual(await stint.statuses(2, '/', caller), [200, 200]);
   stint.clock.advance(700_000);
   assert.match((await stint.call('/', short)).json.detail, /expired/);
-  await stint.reload({ ...gateway(upstream.url), workers: 1, jwt: { ...ISSUER, secret: `${SECRET}!` } });
+  await stint.reload({
+    ...gateway(upstream.url),
+    workers: 1,
+    jwt: { ...ISSUER, secret: `${SECRET}!` },
+  });
   assert.equal((await stint.call('/', long)).status, 401);
 });
 
@@ -118,8 +153,12 @@ test('an unknown kid fetches the keys once, however many ask', async () => {
   const { stint } = await startGateway({}, { jwt: { ...ISSUER, jwks: publisher.url } });
   assert.equal((await stint.call('/', token({}, first.privateKey, { kid: 'one' }))).status, 200);
   keys.two = second.publicKey;
-  assert.deepEqual(await stint.load(20, '/', token({}, second.privateKey, { kid: 'two' })), { 200: 20 });
-  assert.deepEqual(await stint.load(20, '/', token({}, second.privateKey, { kid: 'six' })), { 401: 20 });
+  assert.deepEqual(await stint.load(20, '/', token({}, second.privateKey, { kid: 'two' })), {
+    200: 20,
+  });
+  assert.deepEqual(await stint.load(20, '/', token({}, second.privateKey, { kid: 'six' })), {
+    401: 20,
+  });
   assert.equal(publisher.calls.length, 2);
 });
 
@@ -127,7 +166,10 @@ test('keys outlast a failing refresh, and a withdrawn key ends its tokens', asyn
   const pair = curve();
   const keys: Record<string, KeyObject> = { one: pair.publicKey };
   const publisher = await startPublisher(keys);
-  const { stint } = await startGateway({}, { workers: 1, jwt: { ...ISSUER, jwks: publisher.url, refresh: '1s' } });
+  const { stint } = await startGateway(
+    {},
+    { workers: 1, jwt: { ...ISSUER, jwks: publisher.url, refresh: '1s' } },
+  );
   const signed = (sub: string) => token({ sub }, pair.privateKey, { kid: 'one' });
   const ann = signed('ann');
   assert.equal((await stint.call('/', ann)).status, 200);

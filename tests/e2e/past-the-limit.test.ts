@@ -1,5 +1,16 @@
 import {
-  assert, assertHas, by, eventually, gateway, KEY, keyed, startGateway, startStint, startUpstream, test, type Stint,
+  assert,
+  assertHas,
+  by,
+  eventually,
+  gateway,
+  KEY,
+  keyed,
+  startGateway,
+  startStint,
+  startUpstream,
+  test,
+  type Stint,
 } from './support/index.ts';
 
 const MARCH = { time: '2027-03-10T12:00:00Z' };
@@ -8,7 +19,10 @@ const total = async (stint: Stint) => (await stint.usage({ tenant: 'acme' })).to
 const asUser = (user: string) => by('acme', { headers: { 'stint-user': user } });
 const waiting = (stint: Stint, count: number) =>
   eventually(async () =>
-    assert.match((await stint.control('/metrics')).text, new RegExp(`^stint_calls_waiting ${count}$`, 'm')),
+    assert.match(
+      (await stint.control('/metrics')).text,
+      new RegExp(`^stint_calls_waiting ${count}$`, 'm'),
+    ),
   );
 
 test('warn lets calls pass up to the ceiling, says so, and records the excess', async () => {
@@ -62,7 +76,9 @@ test('overage is exactly what lies past the quota, and a failed call has none', 
 });
 
 test('waiting calls go first in, first out, and their line is bounded', async () => {
-  const { stint, upstream } = await startGateway({ one: { concurrent: 1, on_exceed: 'wait', max_waiting: 3 } });
+  const { stint, upstream } = await startGateway({
+    one: { concurrent: 1, on_exceed: 'wait', max_waiting: 3 },
+  });
   const release = upstream.hold();
   const calls = [stint.call('/0', by())];
   await upstream.waitForCalls(1);
@@ -73,7 +89,10 @@ test('waiting calls go first in, first out, and their line is bounded', async ()
   assert.equal((await stint.call('/4', by())).json.code, 'too_many_concurrent');
   release();
   await Promise.all(calls);
-  assert.deepEqual(upstream.calls.map(({ url }) => url), ['/0', '/1', '/2', '/3']);
+  assert.deepEqual(
+    upstream.calls.map(({ url }) => url),
+    ['/0', '/1', '/2', '/3'],
+  );
 });
 
 test('a rate that waits is a leaky bucket, and refuses at once what would wait too long', async () => {
@@ -120,7 +139,13 @@ test('the RateLimit dialect is a setting', async () => {
   const limits = { pace: { rate: '10/min' } };
   const { stint, upstream } = await startGateway();
   const dialects = {
-    'draft-6': { 'ratelimit-limit': '10', 'ratelimit-remaining': '9', 'ratelimit-reset': '6', 'ratelimit-policy': '10;w=60', ratelimit: undefined },
+    'draft-6': {
+      'ratelimit-limit': '10',
+      'ratelimit-remaining': '9',
+      'ratelimit-reset': '6',
+      'ratelimit-policy': '10;w=60',
+      ratelimit: undefined,
+    },
     'draft-7': { ratelimit: 'limit=10, remaining=9, reset=6', 'ratelimit-policy': '10;w=60' },
     'draft-8': { ratelimit: '"pace";r=9;t=6', 'ratelimit-policy': '"pace";q=10;w=60' },
     'draft-12': { ratelimit: '"pace";a=9;w=6', 'ratelimit-policy': '"pace";q=10;w=60' },
@@ -164,7 +189,9 @@ test('each user counts once a period, also over a restart', async () => {
 });
 
 test('custom units come from Stint-Usage, in a header or a trailer, and only from the upstream', async () => {
-  const { stint, upstream } = await startGateway(monthly(10, { unit: 'pages' }), { units: ['pages', 'scans'] });
+  const { stint, upstream } = await startGateway(monthly(10, { unit: 'pages' }), {
+    units: ['pages', 'scans'],
+  });
   upstream.respond = (response, { url }) => {
     response.writeHead(200, { 'stint-usage': url === '/bad' ? 'pages=many' : 'pages=4, scans=1' });
     response.addTrailers({ 'stint-usage': 'pages=1' });
@@ -178,11 +205,24 @@ test('custom units come from Stint-Usage, in a header or a trailer, and only fro
 });
 
 test("anonymous calls take their route's limits, else the global ones", async () => {
-  const open = (name: string, more = {}) => ({ name, match: `/${name}`, upstream: 'app', auth: 'none', ...more });
-  const { stint } = await startGateway({}, {
-    anonymous: { limits: monthly(1, { each: 'ip' }) },
-    routes: [open('docs', { anonymous: { limits: monthly(2) } }), open('status'), open('api', { auth: 'key' })],
+  const open = (name: string, more = {}) => ({
+    name,
+    match: `/${name}`,
+    upstream: 'app',
+    auth: 'none',
+    ...more,
   });
+  const { stint } = await startGateway(
+    {},
+    {
+      anonymous: { limits: monthly(1, { each: 'ip' }) },
+      routes: [
+        open('docs', { anonymous: { limits: monthly(2) } }),
+        open('status'),
+        open('api', { auth: 'key' }),
+      ],
+    },
+  );
   assert.deepEqual(await stint.statuses(3, '/docs'), [200, 200, 429]);
   assert.deepEqual(await stint.statuses(2, '/status'), [200, 429]);
   assert.equal((await stint.call('/status', { from: '127.0.0.2' })).status, 200);
