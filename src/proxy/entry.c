@@ -21,9 +21,9 @@ enum flow step_route(struct passage *passage)
     passage->is_preflight = asked != NULL;
     passage->target =
         (struct target){asked ? *asked : request->method, request->host, request->path};
-    passage->shape_error = site->has_llm_upstreams ? llm_shape_error : NULL;
     if (slice_starts_with(request->path, OWN_PREFIX))
         return FLOW_NEXT;
+    passage->shape_error = site->has_llm_upstreams ? llm_shape_error : NULL;
     struct problem problem;
     if (site_match(site, call->arena, &passage->target, &call->facts.route, &problem) != OK)
         return answer_refuse(passage, problem.status, problem.message);

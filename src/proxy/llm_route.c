@@ -185,7 +185,7 @@ static enum flow refuse_unrouted(struct passage *passage)
 enum flow step_dialect(struct passage *passage)
 {
     struct call *call = &passage->call;
-    if (call->facts.upstream->api == API_NONE || passage->is_preflight)
+    if (!call->facts.route || call->facts.upstream->api == API_NONE || passage->is_preflight)
         return FLOW_NEXT;
     if (!passage->llm)
         llm_relay_call(passage, passage->llm = ARENA_NEW(call->arena, struct llm_call, 1));
