@@ -26,6 +26,16 @@ struct digest digest_of(struct slice data)
     return finish(&context);
 }
 
+struct digest digest_signed(struct slice key, struct slice head, struct slice body)
+{
+    g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, (const guchar *)key.data, key.length);
+    g_hmac_update(hmac, (const guchar *)head.data, (gssize)head.length);
+    g_hmac_update(hmac, (const guchar *)body.data, (gssize)body.length);
+    struct digest digest;
+    g_hmac_get_digest(hmac, digest.bytes, &(gsize){sizeof digest.bytes});
+    return digest;
+}
+
 bool digest_equal(const struct digest *left, const struct digest *right)
 {
     /* OpenSSL compares 16 bytes at once, and any other length a byte at a time. */
