@@ -3,6 +3,8 @@
 #include "base/json_scan.h"
 #include "proxy/answer.h"
 
+enum { FIRST_ROOM_MAX = 2 << 20 };
+
 bool buffers_reserve(struct passage *passage, size_t bytes)
 {
     size_t most = (size_t)passage->call.policy->site->settings.buffer_bytes;
@@ -50,8 +52,11 @@ static enum flow append(struct passage *passage, struct piece piece)
         return refuse_size(passage, passage->body_max);
     if (!buffers_reserve(passage, piece.data.length))
         return body_refuse_for_room(passage);
-    /* With the padding, it can be read as JSON where it lies. */
-    buffer_reserve(&passage->body, piece.data.length + JSON_SCAN_PADDING);
+    /* Pages cost nothing until they are written. The padding lets JSON be read where it lies. */
+    int64_t stated = passage->body.length ? 0 : passage->exchange->request.body_length;
+    buffer_reserve(&passage->body,
+                   MAX(piece.data.length, (size_t)CLAMP(stated, 0, FIRST_ROOM_MAX)) +
+                       JSON_SCAN_PADDING);
     buffer_append(&passage->body, piece.data);
     if (!piece.last)
         return FLOW_WAIT;
