@@ -39,4 +39,5 @@ enum exit_code command_adjust(const struct command *command, int argc, char **ar
 enum exit_code command_explain(const struct command *command, int argc, char **argv);
 enum exit_code command_simulate(const struct command *command, int argc, char **argv);
 enum exit_code command_routes(const struct command *command, int argc, char **argv);
+enum exit_code command_prices(const struct command *command, int argc, char **argv);
 enum exit_code command_verify(const struct command *command, int argc, char **argv);

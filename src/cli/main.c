@@ -16,6 +16,7 @@ static const struct command commands[] = {
     {"limit", "Read and set limits", command_admin},
     {"token", "Manage the control port's tokens", command_admin},
     {"import", "Import tenants and keys from CSV", command_admin},
+    {"prices", "List and import the prices of language models", command_prices},
     {"audit", "List who changed what", command_admin},
     {"usage", "Report usage", command_usage},
     {"adjust", "Credit, top up or reset a tenant's usage", command_adjust},

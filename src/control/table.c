@@ -1,7 +1,9 @@
 /* Every call that the control port answers. */
 #include "control/api.h"
 #include "control/objects.h"
+#include "control/prices.h"
 #include "control/usage.h"
+#include "llm/price_import.h"
 
 #define PARAMETERS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -41,6 +43,11 @@ const struct api_row api_rows[] = {
     LIST_ROW("/v1/tokens", SCOPE_TOKEN, PERMIT_WRITE, "project"),
     OBJECT_ROWS("/v1/tokens/{}", SCOPE_TOKEN, PERMIT_WRITE, PERMIT_WRITE),
     {"POST", "/v1/tokens", api_secret_create, PERMIT_WRITE, .scope = SCOPE_TOKEN},
+    LIST_ROW("/v1/models", SCOPE_MODEL, PERMIT_READ, NULL),
+    OBJECT_ROWS("/v1/models/{}", SCOPE_MODEL, PERMIT_READ, PERMIT_SYSTEM),
+    {"GET", "/v1/prices", api_prices, PERMIT_READ, .parameters = PARAMETERS("provider", "model")},
+    {"POST", "/v1/prices/import", api_prices_import, PERMIT_SYSTEM,
+     .body_max_bytes = PRICE_FILE_MAX},
     {"GET", "/v1/audit", api_audit, PERMIT_READ,
      .parameters =
          PARAMETERS("limit", "after", "project", "tenant", "kind", "name", "author", "from", "to")},

@@ -90,6 +90,7 @@ enum status edit_check(struct edit *edit, const struct owner **culprit, struct p
                 return blame(edit, touch, dependents->pdata[other], problem);
         }
     }
-    edit->checked = true;
-    return OK;
+    *culprit = NULL;
+    edit->checked = edit_check_prices(edit, problem) == OK;
+    return edit->checked ? OK : problem->status;
 }

@@ -19,6 +19,9 @@ struct edit {
     bool checked; /* Since the last touch. */
 };
 
+/* The part of edit_check that concerns the prices of listed models. */
+MUST_USE enum status edit_check_prices(const struct edit *edit, struct problem *problem);
+
 /* Those of a key's or token's secret, and of the one before a rotation. */
 struct digests {
     struct digest items[2];

@@ -88,6 +88,9 @@ components:
         on_exceed: { description: An action or a list of them. }
         ceiling: { $ref: '#/components/schemas/Amount' }
         grace: { type: string }
+        models: { $ref: '#/components/schemas/Names' }
+        hold_output: { $ref: '#/components/schemas/Amount' }
+        unpriced: &unpriced { type: string, enum: [refuse, allow] }
         max_wait: { type: string }
         max_waiting: { $ref: '#/components/schemas/Amount' }
         limits_in_force: &in_force
@@ -106,6 +109,10 @@ components:
       allOf: &object [{ $ref: '#/components/schemas/PolicyObject' }]
       properties:
         limits: &limits { type: object, additionalProperties: { $ref: '#/components/schemas/Limit' } }
+        allow_models: { $ref: '#/components/schemas/Names' }
+        deny_models: { $ref: '#/components/schemas/Names' }
+        max_input: { $ref: '#/components/schemas/InputCap' }
+        unpriced: *unpriced
         timezone: { type: string }
         anchor: { type: string }
         limits_in_force: *in_force
@@ -114,6 +121,10 @@ components:
       properties:
         project: { $ref: '#/components/schemas/Name' }
         limits: *limits
+        allow_models: { $ref: '#/components/schemas/Names' }
+        deny_models: { $ref: '#/components/schemas/Names' }
+        max_input: { $ref: '#/components/schemas/InputCap' }
+        unpriced: *unpriced
     Tenant:
       allOf: *object
       properties:
@@ -127,6 +138,10 @@ components:
         anchor: { type: string }
         stripe_customer: { $ref: '#/components/schemas/Name' }
         limits: *limits
+        allow_models: { $ref: '#/components/schemas/Names' }
+        deny_models: { $ref: '#/components/schemas/Names' }
+        max_input: { $ref: '#/components/schemas/InputCap' }
+        unpriced: *unpriced
         keys: { type: object, writeOnly: true, additionalProperties: { $ref: '#/components/schemas/Key' } }
         limits_in_force: *in_force
     Key:
@@ -144,6 +159,10 @@ components:
         previous_sha256: { type: string, writeOnly: true }
         previous_until: { type: string }
         limits: *limits
+        allow_models: { $ref: '#/components/schemas/Names' }
+        deny_models: { $ref: '#/components/schemas/Names' }
+        max_input: { $ref: '#/components/schemas/InputCap' }
+        unpriced: *unpriced
         limits_in_force: *in_force
     Token:
       allOf: *object
