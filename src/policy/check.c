@@ -48,13 +48,31 @@ static bool check_unit(struct reader *reader, struct texts declared, const struc
     return false;
 }
 
-static bool check_fallbacks(struct reader *reader, const struct site *site, const char *field,
-                            struct fallbacks list)
+/* NULL for an owner whose calls may go to any. */
+static const struct upstream *sole_upstream(const struct owner *owner, const struct site *site)
+{
+    if (owner->scope == SCOPE_ROUTE)
+        return site_route(site, owner->name)->upstream;
+    return owner->scope == SCOPE_UPSTREAM ? (const struct upstream *)owner : NULL;
+}
+
+static bool check_fallbacks(struct reader *reader, const struct site *site,
+                            const struct upstream *from, const char *field, struct fallbacks list)
 {
     for (const struct fallback *item = list.items; item < list.items + list.count; item++) {
         if (item->softened)
-            return check_fallbacks(reader, site, field, item->softened->fallbacks);
-        if (item->kind == FALLBACK_FAILOVER && !site_upstream(site, item->failover.upstream)) {
+            return check_fallbacks(reader, site, from, field, item->softened->fallbacks);
+        if (item->kind == FALLBACK_DOWNGRADE && from && from->api == API_NONE)
+            return reader_fail_at(reader, field, "a downgrade needs an upstream with api");
+        if (item->kind != FALLBACK_FAILOVER)
+            continue;
+        const struct upstream *target = site_upstream(site, item->failover.upstream);
+        if (target && from && !target->reply && target->api != from->api)
+            return reader_fail_at(
+                reader, field,
+                "upstream \"%s\" must have the same api, since nothing is translated",
+                target->owner.name.data);
+        if (!target) {
             reader_enter(reader, field);
             return fail_unknown_upstream(reader, site, item->failover.upstream);
         }
@@ -62,14 +80,16 @@ static bool check_fallbacks(struct reader *reader, const struct site *site, cons
     return true;
 }
 
-static bool check_limits(struct reader *reader, const struct site *site, struct limits limits)
+static bool check_limits(struct reader *reader, const struct site *site, const struct owner *owner)
 {
+    struct limits limits = owner->limits;
     for (size_t index = 0; index < limits.count; index++) {
         const struct limit *limit = &limits.items[index];
         size_t outer = reader_enter(reader, "limits");
         reader_enter(reader, limit->name.data);
         if (!check_routes(reader, site, limit->routes) ||
-            !check_fallbacks(reader, site, "on_exceed", limit->fallbacks) ||
+            !check_fallbacks(reader, site, sole_upstream(owner, site), "on_exceed",
+                             limit->fallbacks) ||
             !check_unit(reader, site->settings.units, limit))
             return false;
         reader_leave(reader, outer);
@@ -143,8 +163,7 @@ enum status policy_check(const struct policy *policy, const struct owner *owner,
                          struct problem *problem)
 {
     struct reader reader = {.problem = problem, .suggests_names = owner->declared};
-    return check_by_scope(&reader, policy, owner) &&
-                   check_limits(&reader, policy->site, owner->limits)
+    return check_by_scope(&reader, policy, owner) && check_limits(&reader, policy->site, owner)
                ? models_check_prices(policy, owner, problem)
                : problem->status;
 }

@@ -20,8 +20,6 @@ struct llm_call {
     struct problem *fault; /* Why it could not be. */
     struct buffer plain;   /* A compressed body's contents. */
     size_t plain_reserved;
-    bool conceals;         /* The provider's key, in the answer that is passing. */
-    struct buffer pending; /* What may be the start of it. */
 };
 
 /* What is held for one attempt. */
@@ -82,7 +80,7 @@ int64_t llm_hold_written_cap(const struct llm_hold *hold, const struct call *cal
 void llm_relay_attempt(struct passage *passage, struct llm_attempt *attempt);
 
 /* Keeps the provider's key and account from the caller, for metered and other calls alike. */
-void llm_relay_call(struct passage *passage, struct llm_call *llm);
+void llm_guard_account(struct passage *passage);
 
 /* The API whose SDK sent a request, going by its headers; API_NONE if they don't say. */
 enum llm_api llm_api_of_client(const struct headers *headers);

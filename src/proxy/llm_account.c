@@ -1,13 +1,18 @@
-/* The filter of a whole LLM call: what belongs to the operator's account stays behind. */
-#include "proxy/body.h"
+/* A filter for any call to an LLM provider: what belongs to the operator's account stays behind. */
 #include "proxy/llm.h"
 
 /* Anything shorter is a placeholder, such as a local server takes, and would match by chance. */
 enum { SHORTEST_KEY = 8 };
 
-static struct llm_call *call_of(struct filter *filter)
+struct guard {
+    struct filter filter;
+    bool conceals;
+    struct buffer pending; /* What may be the start of the key. */
+};
+
+static struct guard *guard_of(struct filter *filter)
 {
-    return CONTAINER_OF(filter, struct llm_call, filter);
+    return CONTAINER_OF(filter, struct guard, filter);
 }
 
 static void on_request(G_GNUC_UNUSED struct filter *filter, struct passage *passage)
@@ -20,8 +25,7 @@ static void on_request(G_GNUC_UNUSED struct filter *filter, struct passage *pass
 static void on_head(struct filter *filter, struct passage *passage, struct response_head *head)
 {
     const struct upstream *upstream = passage->call.facts.upstream;
-    call_of(filter)->conceals =
-        head->status >= 300 && upstream && upstream->key.length >= SHORTEST_KEY;
+    guard_of(filter)->conceals = head->status >= 300 && upstream->key.length >= SHORTEST_KEY;
     for (const struct slice *name = api_account_headers; name->length; name++)
         headers_remove(&head->headers, *name);
     relay_head(passage, filter->next, head);
@@ -30,8 +34,8 @@ static void on_head(struct filter *filter, struct passage *passage, struct respo
 /* Providers quote a key in the errors that concern it. Stars keep the body's length. */
 static void on_piece(struct filter *filter, struct passage *passage, struct piece piece)
 {
-    struct buffer *pending = &call_of(filter)->pending;
-    if (!call_of(filter)->conceals) {
+    struct buffer *pending = &guard_of(filter)->pending;
+    if (!guard_of(filter)->conceals) {
         relay_piece(passage, filter->next, piece);
         return;
     }
@@ -48,18 +52,15 @@ static void on_piece(struct filter *filter, struct passage *passage, struct piec
     pending->length = kept;
 }
 
-static void on_end(struct filter *filter, struct passage *passage)
+static void on_end(struct filter *filter, G_GNUC_UNUSED struct passage *passage)
 {
-    struct llm_call *llm = call_of(filter);
-    if (llm->plain_reserved)
-        buffers_return(passage, llm->plain_reserved);
-    buffer_free(&llm->plain);
-    buffer_free(&llm->pending);
+    buffer_free(&guard_of(filter)->pending);
 }
 
-void llm_relay_call(struct passage *passage, struct llm_call *llm)
+void llm_guard_account(struct passage *passage)
 {
-    llm->filter = (struct filter){
+    struct guard *guard = ARENA_NEW(passage->call.arena, struct guard, 1);
+    guard->filter = (struct filter){
         .on_request = on_request, .on_head = on_head, .on_piece = on_piece, .on_end = on_end};
-    relay_add(passage, &llm->filter);
+    relay_add(passage, &guard->filter);
 }

@@ -182,13 +182,28 @@ static enum flow refuse_unrouted(struct passage *passage)
                              .data);
 }
 
+static void end_call(struct filter *filter, struct passage *passage)
+{
+    struct llm_call *llm = CONTAINER_OF(filter, struct llm_call, filter);
+    if (llm->plain_reserved)
+        buffers_return(passage, llm->plain_reserved);
+    buffer_free(&llm->plain);
+}
+
+static void start_call(struct passage *passage)
+{
+    passage->llm = ARENA_NEW(passage->call.arena, struct llm_call, 1);
+    passage->llm->filter.on_end = end_call;
+    relay_add(passage, &passage->llm->filter);
+}
+
 enum flow step_dialect(struct passage *passage)
 {
     struct call *call = &passage->call;
     if (!call->facts.route || call->facts.upstream->api == API_NONE || passage->is_preflight)
         return FLOW_NEXT;
     if (!passage->llm)
-        llm_relay_call(passage, passage->llm = ARENA_NEW(call->arena, struct llm_call, 1));
+        start_call(passage);
     for (const struct route *route = call->facts.route;;) {
         call->facts.route = route;
         call->facts.upstream = route->upstream;

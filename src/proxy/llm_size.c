@@ -187,8 +187,10 @@ enum flow step_size(struct passage *passage)
 {
     struct call *call = &passage->call;
     struct llm_call *llm = passage->llm;
-    if (!llm || call->facts.upstream->api == API_NONE ||
-        llm->endpoint.operation == OPERATION_UNKNOWN)
+    if (!llm || call->facts.upstream->api == API_NONE)
+        return FLOW_NEXT;
+    llm_guard_account(passage);
+    if (llm->endpoint.operation == OPERATION_UNKNOWN)
         return FLOW_NEXT;
     if (!operation_is_metered(llm->endpoint.operation)) {
         make_free(passage);

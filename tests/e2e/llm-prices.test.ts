@@ -56,7 +56,20 @@ test('a file whose dollar limit covers a listed model with no price is refused',
   }
 });
 
-test('nor can the API, a deleted price or a change of routing bring that about', async () => {
+test('a setting for models that could do nothing is refused', async () => {
+  const cases = [
+    [{ upstream: { limits: budget({ on_exceed: { failover: 'gemini' } }) } }, /same api/],
+    [{ upstream: { api: undefined } }, /key: needs api/],
+    [{ upstream: { provider: 'nobody' } }, /no provider "nobody"/],
+    [{ route: { passthrough: true } }, /needs the route's own price/],
+    [{ tenant: { max_input: { characters: 9, on_exceed: 'truncate' } } }, /needs a cap in tokens/],
+    [{ tenant: { limits: { calls: { rate: '1/s', hold_output: 5 } } } }, /holds output/],
+  ] as const;
+  for (const [extra, message] of cases)
+    assert.match((await new Stint(llmGateway(NOWHERE, {}, extra)).run('check')).stderr, message);
+});
+
+test('no write, deleted price or change of routing leaves a listed model unpriced', async () => {
   const stint = await startStint(llmGateway(NOWHERE));
   const refuses = async (path, options) =>
     assert.match((await stint.control(path, options)).json.detail, UNPRICED);
