@@ -27,6 +27,7 @@ struct log_file {
 
 static enum status refill(struct log_file *file, struct problem *problem)
 {
+    REQUIRE(file->space);
     size_t kept = file->unread.length;
     if (kept)
         memmove(file->space, file->unread.data, kept);

@@ -12,8 +12,8 @@ struct access_totals {
 };
 
 /* Calls `visit` for each line that can be read, until it fills in the problem and returns false.
- * "-" is standard input. Progress goes to standard
- * error once that has taken a while. The caller frees the examples, also on failure. */
+ * "-" is standard input. Progress goes to standard error once that has taken a while. The caller
+ * frees the examples, also on failure. */
 MUST_USE enum status access_logs_read(char *const *paths,
                                       bool (*visit)(void *context, const struct access *access),
                                       void *context, struct access_totals *totals,

@@ -26,7 +26,9 @@ struct rehearsal {
     struct counters *counters;
     struct arena arena;
     struct call call; /* Used again and again, for the room that its claims have. */
-    GArray *heap;     /* Of pending calls, with the first that is due on top. */
+    GArray *queue;    /* Of the pending calls that came in order, which are most. */
+    guint taken;      /* From the front of the queue. */
+    GArray *heap;     /* Of the others, with the first that is due on top. */
     GHashTable *lines;
     uint64_t order;
     int64_t now_ms;
@@ -64,6 +66,30 @@ static struct pending pop(GArray *heap)
     }
     items[at] = items[last];
     g_array_set_size(heap, (guint)last);
+    return first;
+}
+
+/* NULL if no call is pending. */
+static const struct pending *first_due(const struct rehearsal *rehearsal)
+{
+    const struct pending *top = rehearsal->heap->len ? (void *)rehearsal->heap->data : NULL;
+    if (rehearsal->taken == rehearsal->queue->len)
+        return top;
+    const struct pending *front =
+        &g_array_index(rehearsal->queue, struct pending, rehearsal->taken);
+    return top && is_before(top, front) ? top : front;
+}
+
+static struct pending take_first(struct rehearsal *rehearsal)
+{
+    const struct pending *due = first_due(rehearsal);
+    if (due == (void *)rehearsal->heap->data)
+        return pop(rehearsal->heap);
+    struct pending first = g_array_index(rehearsal->queue, struct pending, rehearsal->taken++);
+    if (rehearsal->taken > rehearsal->queue->len / 2) {
+        g_array_remove_range(rehearsal->queue, 0, rehearsal->taken);
+        rehearsal->taken = 0;
+    }
     return first;
 }
 
@@ -150,7 +176,7 @@ static bool judge(struct rehearsal *rehearsal, const struct pending *pending, st
 
 static void rule_on_next(struct rehearsal *rehearsal)
 {
-    struct pending pending = pop(rehearsal->heap);
+    struct pending pending = take_first(rehearsal);
     rehearsal->now_ms = pending.due_ms;
     if (pending.line) {
         pending.line->calls--;
@@ -172,6 +198,7 @@ struct rehearsal *rehearsal_create(const struct policy *policy, int64_t disorder
     *rehearsal = (struct rehearsal){
         .counters = counters_create(policy->site->settings.counters),
         .call = {.arena = &rehearsal->arena, .policy = policy},
+        .queue = g_array_new(FALSE, FALSE, sizeof(struct pending)),
         .heap = g_array_new(FALSE, FALSE, sizeof(struct pending)),
         .lines = g_hash_table_new_full(id_hash, id_match, g_free, NULL),
         .disorder_ms = disorder_ms,
@@ -183,12 +210,17 @@ struct rehearsal *rehearsal_create(const struct policy *policy, int64_t disorder
 
 bool rehearsal_add(struct rehearsal *rehearsal, const struct past_call *call)
 {
-    GArray *heap = rehearsal->heap;
+    GArray *queue = rehearsal->queue;
     struct pending pending = {.order = ++rehearsal->order, .call = *call};
     pending.due_ms = pending.call.time_ms = MAX(call->time_ms, rehearsal->now_ms);
-    push(heap, &pending);
-    while (heap->len > PENDING_MAX || (heap->len && g_array_index(heap, struct pending, 0).due_ms <=
-                                                        call->time_ms - rehearsal->disorder_ms))
+    if (queue->len && is_before(&pending, &g_array_index(queue, struct pending, queue->len - 1)))
+        push(rehearsal->heap, &pending);
+    else
+        g_array_append_val(queue, pending);
+    for (const struct pending *due;
+         (due = first_due(rehearsal)) &&
+         (due->due_ms <= call->time_ms - rehearsal->disorder_ms ||
+          rehearsal->heap->len + queue->len - rehearsal->taken > PENDING_MAX);)
         rule_on_next(rehearsal);
     if (rehearsal->order % SWEEP_EVERY == 0)
         counters_sweep(rehearsal->counters, moment_at(rehearsal->now_ms));
@@ -197,8 +229,9 @@ bool rehearsal_add(struct rehearsal *rehearsal, const struct past_call *call)
 
 void rehearsal_finish(struct rehearsal *rehearsal)
 {
-    while (rehearsal->heap->len)
+    while (first_due(rehearsal))
         rule_on_next(rehearsal);
+    g_array_unref(rehearsal->queue);
     g_array_unref(rehearsal->heap);
     g_hash_table_unref(rehearsal->lines);
     counters_free(rehearsal->counters);
