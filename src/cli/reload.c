@@ -5,6 +5,7 @@
 #include "cli/server.h"
 #include "meter/change.h"
 #include "policy/config.h"
+#include "proxy/breaker.h"
 #include "store/notes.h"
 
 /* The quotas that the file last declared. Kept, so that an edit made while Stint was stopped is
@@ -102,6 +103,7 @@ static enum status apply_locked(struct server *server, const struct policy *runn
     struct policy *draft = NULL;
     struct certificates *certificates = NULL;
     meter_adopt_site(server->meter, file->site);
+    breakers_attach(server->proxy.breakers, file->site);
     if (certificates_load(settings, &certificates, problem) != OK ||
         load_token(file->site, problem) != OK ||
         proxy_adopt_site(file->site, server->worker_count, problem) != OK ||

@@ -8,6 +8,7 @@
 #include "control/own.h"
 #include "meter/change.h"
 #include "policy/config.h"
+#include "proxy/breaker.h"
 
 static enum status open_listeners(struct server *server, const struct settings *settings,
                                   struct problem *problem)
@@ -50,6 +51,7 @@ static enum status open_books(struct server *server, const struct settings *sett
     server->outbox = outbox_create(server->store);
     server->proxy.stash = stash_open(data_dir, server_stash_bounds(settings));
     server->proxy.flights = flights_create();
+    server->proxy.breakers = breakers_create();
     server->source = source_create(saved, server->worker_count);
     server->registry = (struct registry){server->store, server->source, apply_change, server};
     server->identifier = identifier_create(&server->registry, server->worker_count);
@@ -197,6 +199,7 @@ void server_stop(struct server *server)
     if (server->identifier)
         identifier_stop(server->identifier);
     g_ptr_array_unref(server->workers);
+    g_clear_pointer(&server->proxy.breakers, breakers_free);
     g_clear_pointer(&server->proxy.flights, flights_free);
     g_clear_pointer(&server->proxy.stash, stash_close);
     g_clear_pointer(&server->identifier, identifier_free);

@@ -1,6 +1,6 @@
 /* What load balancers and monitors ask. */
 #include "base/metric.h"
-#include "control/api.h"
+#include "control/upstreams.h"
 #include "meter/readings.h"
 
 enum status api_health(struct api_call *call, G_GNUC_UNUSED struct problem *problem)
@@ -50,6 +50,7 @@ enum status api_metrics(struct api_call *call, G_GNUC_UNUSED struct problem *pro
     };
     outbox_write_metrics(call->control->outbox, &call->text);
     readings_write_metrics(call->control->meter, &call->text);
+    upstreams_write_metrics(call->policy->site, &call->text);
     for (size_t index = 0; index < COUNT_OF(rows); index++)
         metric_write(&call->text, rows[index].metric, rows[index].value);
     call->type = SLICE("text/plain; version=0.0.4; charset=utf-8");

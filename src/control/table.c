@@ -2,6 +2,7 @@
 #include "control/api.h"
 #include "control/objects.h"
 #include "control/prices.h"
+#include "control/upstreams.h"
 #include "control/usage.h"
 #include "llm/price_import.h"
 
@@ -28,6 +29,7 @@ const struct api_row api_rows[] = {
     {"GET", "/openapi.json", api_openapi, .open = true},
     {"DELETE", "/v1/cache", api_purge_cache, PERMIT_WRITE,
      .parameters = PARAMETERS("tenant", "route", "path")},
+    {"GET", "/v1/upstreams", api_upstreams, .permission = PERMIT_READ},
     {"GET", "/v1/usage", api_usage, PERMIT_READ, .parameters = usage_parameters},
     LIST_ROW("/v1/projects", SCOPE_PROJECT, PERMIT_READ, NULL),
     OWNER_ROWS("/v1/projects/{}", SCOPE_PROJECT, PERMIT_SYSTEM),

@@ -1,7 +1,7 @@
 #include "net/http1_client.h"
 #include "net/http2_client.h"
 
-static bool is_idempotent(struct slice method)
+bool method_is_idempotent(struct slice method)
 {
     static const struct slice methods[] = {
         SLICE_INIT("GET"),    SLICE_INIT("HEAD"),    SLICE_INIT("PUT"),
@@ -16,7 +16,7 @@ static bool is_idempotent(struct slice method)
 
 bool fetch_may_repeat(const struct fetch_request *request)
 {
-    return request->may_resend && is_idempotent(request->head->method);
+    return request->may_resend && method_is_idempotent(request->head->method);
 }
 
 struct fetch *fetch_start(struct worker *worker, const struct fetch_request *request)

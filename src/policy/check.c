@@ -56,26 +56,52 @@ static const struct upstream *sole_upstream(const struct owner *owner, const str
     return owner->scope == SCOPE_UPSTREAM ? (const struct upstream *)owner : NULL;
 }
 
+static bool caps_all_calls(struct limits limits, bool in_dollars_only)
+{
+    for (const struct limit *limit = limits.items; limit < limits.items + limits.count; limit++) {
+        if (rule_is_quota(&limit->rule) && limit->ceiling < INT64_MAX && limit->each == 0 &&
+            (!in_dollars_only || limit->unit == UNIT_USD))
+            return true;
+    }
+    return false;
+}
+
+/* `is_bounded` where the rerouted calls still count against the quota that rerouted them. */
+static bool check_failover(struct reader *reader, const struct site *site,
+                           const struct upstream *from, const struct failover *failover,
+                           bool is_bounded)
+{
+    const struct upstream *target = site_upstream(site, failover->upstream);
+    if (!target)
+        return fail_unknown_upstream(reader, site, failover->upstream);
+    if (from && !target->reply && target->api != from->api)
+        return reader_fail(reader,
+                           "upstream \"%s\" must have the same api, since nothing is translated",
+                           target->owner.name.data);
+    return is_bounded || failover->uncapped || !upstream_is_priced(target) ||
+           caps_all_calls(target->owner.limits, false) ||
+           caps_all_calls(site->global.limits, true) ||
+           reader_fail(reader,
+                       "upstream \"%s\" costs money and has no cap; give it a quota, or write "
+                       "{ failover: { upstream: %s, uncapped: true } } if that is meant",
+                       target->owner.name.data, target->owner.name.data);
+}
+
 static bool check_fallbacks(struct reader *reader, const struct site *site,
-                            const struct upstream *from, const char *field, struct fallbacks list)
+                            const struct upstream *from, const char *field, struct fallbacks list,
+                            bool is_bounded)
 {
     for (const struct fallback *item = list.items; item < list.items + list.count; item++) {
         if (item->softened)
-            return check_fallbacks(reader, site, from, field, item->softened->fallbacks);
+            return check_fallbacks(reader, site, from, field, item->softened->fallbacks,
+                                   is_bounded);
         if (item->kind == FALLBACK_DOWNGRADE && from && from->api == API_NONE)
             return reader_fail_at(reader, field, "a downgrade needs an upstream with api");
-        if (item->kind != FALLBACK_FAILOVER)
-            continue;
-        const struct upstream *target = site_upstream(site, item->failover.upstream);
-        if (target && from && !target->reply && target->api != from->api)
-            return reader_fail_at(
-                reader, field,
-                "upstream \"%s\" must have the same api, since nothing is translated",
-                target->owner.name.data);
-        if (!target) {
-            reader_enter(reader, field);
-            return fail_unknown_upstream(reader, site, item->failover.upstream);
-        }
+        size_t outer = reader_enter(reader, field);
+        if (item->kind == FALLBACK_FAILOVER &&
+            !check_failover(reader, site, from, &item->failover, is_bounded))
+            return false;
+        reader_leave(reader, outer);
     }
     return true;
 }
@@ -89,7 +115,8 @@ static bool check_limits(struct reader *reader, const struct site *site, const s
         reader_enter(reader, limit->name.data);
         if (!check_routes(reader, site, limit->routes) ||
             !check_fallbacks(reader, site, sole_upstream(owner, site), "on_exceed",
-                             limit->fallbacks) ||
+                             limit->fallbacks,
+                             rule_is_quota(&limit->rule) && owner->scope != SCOPE_UPSTREAM) ||
             !check_unit(reader, site->settings.units, limit))
             return false;
         reader_leave(reader, outer);
@@ -140,6 +167,12 @@ static bool check_by_scope(struct reader *reader, const struct policy *policy,
     if (owner->scope == SCOPE_GLOBAL)
         return check_reference(reader, policy, "default_plan", SCOPE_PLAN,
                                policy->site->settings.default_plan);
+    if (owner->scope == SCOPE_UPSTREAM)
+        return check_fallbacks(reader, policy->site, sole_upstream(owner, policy->site), "on_error",
+                               ((const struct upstream *)owner)->safeguards.on_error, false);
+    if (owner->scope == SCOPE_ROUTE)
+        return check_fallbacks(reader, policy->site, sole_upstream(owner, policy->site), "on_error",
+                               site_route(policy->site, owner->name)->on_error, false);
     if (owner->scope == SCOPE_PLAN || owner->scope == SCOPE_TOKEN)
         return check_reference(reader, policy, "project", SCOPE_PROJECT,
                                policy_project_of(policy, owner));

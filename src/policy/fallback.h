@@ -3,6 +3,16 @@
 
 #include "base/slice.h"
 
+struct pair {
+    struct slice name;
+    struct slice value;
+};
+
+struct pairs {
+    const struct pair *items;
+    size_t count;
+};
+
 enum fallback_kind {
     FALLBACK_REPLY,
     FALLBACK_FAILOVER,
@@ -25,6 +35,9 @@ struct model_map {
 struct failover {
     struct slice upstream;
     struct model_map models;
+    struct slice path;       /* In place of the request's; may be empty. */
+    struct pairs parameters; /* New names for the query's parameters. */
+    bool uncapped;
 };
 
 struct fallback {

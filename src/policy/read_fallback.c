@@ -1,5 +1,20 @@
-/* `on_exceed`: a word, a mapping with one member, or a list of those. */
+/* `on_exceed` and `on_error`: a word, a mapping with one member, or a list of those. */
+#include "policy/path.h"
 #include "policy/schema.h"
+
+static bool read_target_path(struct reader *reader, json_t *value, const struct field *field,
+                             void *target)
+{
+    struct slice typed = {0};
+    if (!read_text(reader, value, field, &typed))
+        return false;
+    if (typed.data[0] != '/' || strpbrk(typed.data, "?#{}"))
+        return reader_fail(reader, "must be a path with no query, such as /v2/search");
+    struct slice path = path_prefix(reader->arena, typed);
+    *(struct slice *)target = arena_format(reader->arena, "%s%s", path.data,
+                                           g_str_has_suffix(typed.data, "/") ? "/" : "");
+    return true;
+}
 
 static bool read_failover(struct reader *reader, json_t *value,
                           G_GNUC_UNUSED const struct field *field, void *target)
@@ -7,6 +22,9 @@ static bool read_failover(struct reader *reader, json_t *value,
     static const struct field fields[] = {
         FIELD("upstream", read_word, struct failover, upstream),
         FIELD("models", read_model_map, struct failover, models),
+        FIELD("path", read_target_path, struct failover, path),
+        FIELD("parameters", read_pairs, struct failover, parameters),
+        FIELD("uncapped", read_flag, struct failover, uncapped),
         END_OF_FIELDS,
     };
     struct failover *failover = target;
@@ -88,6 +106,17 @@ bool read_on_exceed(struct reader *reader, json_t *value, G_GNUC_UNUSED const st
             fallbacks[limit->fallbacks.count++] = items[index].fallback;
     }
     return true;
+}
+
+bool read_on_error(struct reader *reader, json_t *value, const struct field *field, void *target)
+{
+    struct limit as_limit = {0};
+    if (!read_on_exceed(reader, value, field, &as_limit))
+        return false;
+    *(struct fallbacks *)target = as_limit.fallbacks;
+    return as_limit.excess == EXCESS_BLOCK ||
+           reader_fail(reader, "%s is for a limit, and cannot answer a failure",
+                       excess_names[as_limit.excess]);
 }
 
 void split_at_excess(struct arena *arena, struct limit *limit, int64_t reroute_ceiling)

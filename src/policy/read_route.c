@@ -149,6 +149,8 @@ static const struct field route_fields[] = {
     FIELD("enforce", read_flag, struct route, enforce),
     FIELD("cache", read_cache, struct route, cache),
     FIELD("idempotency", read_choice, struct route, idempotency, .detail = idempotency_words),
+    FIELD("on_error", read_on_error, struct route, on_error),
+    FIELD("resend", read_flag, struct route, resend),
     FIELD("limits", read_limits, struct route, owner.limits),
     FIELD("anonymous", read_anonymous, struct route, anonymous),
     SCHEDULE_FIELDS,
@@ -160,6 +162,8 @@ static bool link_upstream(struct reader *reader, const struct site *site, struct
     route->upstream = site_upstream(site, route->upstream_name);
     if (route->upstream) {
         route->price = route->price < 0 ? route->upstream->price : route->price;
+        struct safeguards *safeguards = (struct safeguards *)&route->upstream->safeguards;
+        safeguards->breaker.enabled |= route->price > 0 && !safeguards->has_breaker_setting;
         return true;
     }
     reader_enter(reader, "upstream");

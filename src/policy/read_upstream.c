@@ -21,8 +21,8 @@ static bool read_pair(struct reader *reader, struct slice name, json_t *value, v
     return read_text(reader, value, &(struct field){0}, &pair->value);
 }
 
-static bool read_pairs(struct reader *reader, json_t *value,
-                       G_GNUC_UNUSED const struct field *field, void *target)
+bool read_pairs(struct reader *reader, json_t *value, G_GNUC_UNUSED const struct field *field,
+                void *target)
 {
     *(struct pairs *)target =
         (struct pairs){ARENA_NEW(reader->arena, struct pair, json_object_size(value)), 0};
@@ -153,6 +153,9 @@ static const struct field upstream_fields[] = {
     FIELD("protocol", read_choice, struct upstream, protocol, .detail = protocol_names),
     FIELD("ca_file", read_path, struct upstream, ca_file),
     FIELD("timeouts", read_nested, struct upstream, timeouts, .detail = timeout_fields),
+    FIELD("on_error", read_on_error, struct upstream, safeguards.on_error),
+    FIELD("error_if", read_error_if, struct upstream, safeguards.error_if),
+    ELSEWHERE("breaker"),
     FIELD("limits", read_limits, struct upstream, owner.limits),
     SCHEDULE_FIELDS,
     END_OF_FIELDS,
@@ -176,7 +179,8 @@ static bool read_upstream(struct reader *reader, struct slice name, json_t *valu
     if ((upstream->endpoint_count > 0) == (upstream->reply != NULL))
         return reader_fail(reader, "an upstream needs either a url or a fixed reply");
     site->has_llm_upstreams |= upstream->api != API_NONE;
-    return finish_llm_upstream(reader, value, upstream);
+    return finish_llm_upstream(reader, value, upstream) &&
+           finish_safeguards(reader, value, upstream);
 }
 
 bool read_upstreams(struct reader *reader, json_t *value, G_GNUC_UNUSED const struct field *field,

@@ -7,6 +7,9 @@
 
 read_function read_limits;    /* struct limits */
 read_function read_on_exceed; /* struct limit */
+read_function read_on_error;  /* struct fallbacks */
+read_function read_error_if;  /* struct error_signs */
+read_function read_pairs;     /* struct pairs */
 read_function read_anonymous; /* struct owner, from {limits}. */
 
 /* Where a limit lists warn, overage or wait after a fallback, leaves it blocking up to there, and
@@ -55,6 +58,9 @@ read_function read_routes;     /* struct site, once it has its upstreams. */
 read_function read_reply;      /* const struct reply * */
 read_function read_cache;      /* const struct cache_rules * */
 read_function read_price;      /* int64_t, for one call. */
+
+/* For an upstream that is otherwise complete: lists its secrets, and reads its breaker. */
+bool finish_safeguards(struct reader *reader, json_t *object, struct upstream *upstream);
 
 bool fail_unknown_upstream(struct reader *reader, const struct site *site, struct slice name);
 

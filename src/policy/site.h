@@ -8,16 +8,7 @@
 #include "policy/cache.h"
 #include "policy/issuer.h"
 #include "policy/owner.h"
-
-struct pair {
-    struct slice name;
-    struct slice value;
-};
-
-struct pairs {
-    const struct pair *items;
-    size_t count;
-};
+#include "policy/safeguards.h"
 
 struct endpoint {
     struct slice host;
@@ -55,12 +46,20 @@ struct upstream {
         int64_t silence_ms;
         int64_t keepalive_ms;
     } timeouts;
-    struct origin *origin; /* The proxy's, set before the site is published. */
+    struct safeguards safeguards;
+    /* The proxy's, set before the site is published. The breaker may be NULL. */
+    struct origin *origin;
+    struct breaker *breaker;
 };
 
 static inline bool upstream_has_credentials(const struct upstream *upstream)
 {
     return upstream->headers.count > 0 || upstream->query.count > 0;
+}
+
+static inline bool upstream_is_priced(const struct upstream *upstream)
+{
+    return upstream->price > 0 || upstream->api != API_NONE;
 }
 
 /* A path is read in two ways: as the standard has it, and as the most lenient servers do. */
@@ -94,7 +93,9 @@ struct route {
     int64_t cost;
     int64_t price; /* Its own, or else its upstream's. */
     bool has_own_price;
-    bool passthrough; /* For what cannot be metered at an LLM provider. */
+    bool passthrough;          /* For what cannot be metered at an LLM provider. */
+    struct fallbacks on_error; /* In place of its upstream's. */
+    bool resend;               /* A call that may have arrived can be sent again. */
     bool needs_key;
     bool enforce;
     enum idempotency idempotency;

@@ -117,6 +117,16 @@ enum flow answer_failure(struct passage *passage, enum status failure, const cha
     return answer_error(passage, failure, detail, buffer_slice(&body));
 }
 
+enum flow answer_fetch_failure(struct passage *passage, enum fetch_failure failure)
+{
+    static const char *const details[] = {
+        [FETCH_UNREACHED] = "the upstream could not be reached",
+        [FETCH_TIMED_OUT] = "the upstream did not answer in time",
+        [FETCH_BROKEN] = "the upstream gave no valid answer",
+    };
+    return answer_failure(passage, fetch_failure_status(failure), details[failure]);
+}
+
 enum flow step_reply(struct passage *passage)
 {
     const struct reply *reply = passage->attempt.reply;

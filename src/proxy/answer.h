@@ -23,3 +23,9 @@ enum flow answer_refuse(struct passage *passage, enum status refusal, const char
 
 /* For a call that was admitted, and then got no answer. */
 enum flow answer_failure(struct passage *passage, enum status failure, const char *detail);
+enum flow answer_fetch_failure(struct passage *passage, enum fetch_failure failure);
+
+static inline enum status fetch_failure_status(enum fetch_failure failure)
+{
+    return failure == FETCH_TIMED_OUT ? ERROR_UPSTREAM_TIMEOUT : ERROR_UPSTREAM;
+}

@@ -37,6 +37,23 @@ static enum flow try_reply(struct passage *passage, const struct fallback *fallb
     return FLOW_NEXT;
 }
 
+bool fallback_may_send(const struct passage *passage)
+{
+    return !passage->body_was_streamed &&
+           (!passage->may_have_arrived || passage->call.facts.route->resend ||
+            method_is_idempotent(passage->exchange->request.method));
+}
+
+const struct failover *fallback_failover(const struct passage *passage)
+{
+    for (const struct detour *detour = passage->detour; detour; detour = detour->earlier) {
+        const struct fallback *taken = &detour->list.items[detour->next - 1];
+        if (taken->kind == FALLBACK_FAILOVER)
+            return &taken->failover;
+    }
+    return NULL;
+}
+
 static bool was_tried(const struct passage *passage, struct slice upstream)
 {
     for (const struct detour *detour = passage->detour; detour; detour = detour->earlier) {
@@ -59,7 +76,7 @@ static enum flow try_failover(struct passage *passage, const struct fallback *fa
     const struct upstream *target = site_upstream(call->policy->site, fallback->failover.upstream);
     struct slice mapped = model_map_find(fallback->failover.models, passage->detour->model);
     struct slice model = mapped.length ? mapped : passage->detour->model;
-    if (!target || was_tried(passage, target->owner.name) ||
+    if (!target || !fallback_may_send(passage) || was_tried(passage, target->owner.name) ||
         !llm_can_reroute(passage, target, model))
         return fallback_next(passage);
     fallback_take(passage, fallback);
@@ -74,7 +91,8 @@ static enum flow try_downgrade(struct passage *passage, const struct fallback *f
     struct slice model = model_map_find(fallback->downgrade, passage->detour->model);
     const struct upstream *upstream =
         site_upstream(passage->call.policy->site, passage->detour->upstream);
-    if (!upstream || !llm_can_stand_in(passage, passage->detour->model, model) ||
+    if (!upstream || !fallback_may_send(passage) ||
+        !llm_can_stand_in(passage, passage->detour->model, model) ||
         !llm_can_reroute(passage, upstream, model))
         return fallback_next(passage);
     fallback_take(passage, fallback);

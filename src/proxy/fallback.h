@@ -28,3 +28,10 @@ enum flow fallback_next(struct passage *passage);
 /* For a fallback that will be used: ends the attempt before, puts the call back as the detour found
  * it, and lets it past the limits that rerouted it. The pipeline's next step starts an attempt. */
 void fallback_take(struct passage *passage, const struct fallback *fallback);
+
+/* Whether the request can go to an upstream once more: its body is still there, and a second
+ * arrival would do no harm. */
+bool fallback_may_send(const struct passage *passage);
+
+/* The one that leads to the attempt's upstream; NULL if it is the route's own. */
+const struct failover *fallback_failover(const struct passage *passage);

@@ -32,6 +32,8 @@ void forward_request_body(struct passage *passage, struct piece piece)
     }
     passage->attempt.settlement.spent.bytes_in += (int64_t)piece.data.length;
     passage->attempt.request_sent = piece.last;
+    if (piece.last)
+        passage->attempt.sent_ns = clock_steady_ns();
     if (!fetch_write(passage->attempt.fetch, piece))
         exchange_pause(passage->exchange);
 }
@@ -117,11 +119,8 @@ static void on_failure(void *context, enum fetch_failure failure, const char *ca
     if (log_due(&logged_ns, SECOND_MS))
         log_message(LOG_WARNING, "upstream_failed", "%s: %s",
                     passage->call.facts.upstream->owner.name.data, cause);
-    /* One that was reached may have done the work, and a provider may charge for it. */
-    if (failure != FETCH_UNREACHED && settlement->outcome != OUTCOME_FAILED)
-        settlement->outcome = passage->responded ? OUTCOME_CUT : OUTCOME_TIMED_OUT;
     passage->relayed = FLOW_WAIT;
-    relay_failure(passage, passage->filters, (struct failure){failure, cause});
+    relay_break(passage, passage->filters, (struct failure){failure, cause});
     passage_follow(passage, passage->relayed);
 }
 
@@ -168,10 +167,11 @@ enum flow step_forward(struct passage *passage)
         .events = &events,
         .context = passage,
     };
-    attempt->forwarded_ns = call->admitted.steady_us * 1000;
+    attempt->sent_ns = attempt->forwarded_ns = call->admitted.steady_us * 1000;
     attempt->fetch = fetch_start(call->worker, &request);
     int64_t length = attempt->outgoing.body_length;
     attempt->request_sent = passage->body_is_whole || length == 0 || length == LENGTH_ABSENT;
+    passage->body_was_streamed = !attempt->request_sent;
     attempt->settlement.spent.bytes_in = (int64_t)passage->body.length;
     if (attempt->outgoing_body.length)
         fetch_write(attempt->fetch, (struct piece){.data = attempt->outgoing_body, .last = true});

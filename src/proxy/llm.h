@@ -48,7 +48,6 @@ struct llm_attempt {
     struct input_count count;
 
     struct buffer edited;
-    struct decompressor *decompressor;
     struct answer_reader answer;
     int64_t first_text_ns;
     int64_t last_text_ns;

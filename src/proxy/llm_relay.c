@@ -1,12 +1,9 @@
 /* The filter of one LLM attempt: edits the request, reads the answer and settles by its usage. */
-#include "llm/decompress.h"
 #include "llm/edit.h"
 #include "llm/errors.h"
 #include "meter/tokens.h"
 #include "policy/models.h"
 #include "proxy/llm.h"
-
-enum { MOST_DECODED_PIECE = 32 << 20 };
 
 static struct llm_attempt *attempt_of(struct filter *filter)
 {
@@ -72,15 +69,11 @@ static void on_head(struct filter *filter, struct passage *passage, struct respo
     const struct slice *encoding = headers_find(&head->headers, SLICE("Content-Encoding"));
     passage->attempt.outgoing_body = (struct slice){0};
     buffer_free(&attempt->edited);
-    attempt->decompressor = encoding ? decompressor_new(*encoding) : NULL;
-    bool is_legible =
-        !encoding || attempt->decompressor || slice_equal_folded(*encoding, SLICE("identity"));
+    bool is_legible = !encoding || slice_equal_folded(*encoding, SLICE("identity"));
     attempt->answer.may_stream =
         is_legible && head->status / 100 == 2 &&
         (request->streams || (type && slice_starts_folded(*type, SLICE("text/event-stream"))));
-    if (attempt->decompressor)
-        headers_remove(&head->headers, SLICE("Content-Encoding"));
-    if (head->body_length > 0 && (attempt->decompressor || attempt->answer.may_stream))
+    if (head->body_length > 0 && attempt->answer.may_stream)
         head->body_length = LENGTH_UNKNOWN;
     relay_head(passage, filter->next, head);
 }
@@ -117,11 +110,9 @@ static void end_body(struct filter *filter, struct passage *passage, struct piec
 {
     struct llm_attempt *attempt = attempt_of(filter);
     struct answer_reader *answer = &attempt->answer;
-    bool cleanly = !attempt->decompressor || decompressor_is_complete(attempt->decompressor);
-    struct slice rest = answer_end(answer, cleanly);
+    struct slice rest = answer_end(answer, true);
     /* Broken JSON that came whole shows itself for what it is. */
-    if (answer->state == ANSWER_CUT &&
-        (!cleanly || (answer->may_stream && answer->framing != FRAMING_PLAIN))) {
+    if (answer->state == ANSWER_CUT && answer->may_stream && answer->framing != FRAMING_PLAIN) {
         pass_on(filter, passage, piece.data);
         cut(filter, passage, (struct failure){FETCH_BROKEN, "the stream has no closing event"});
         return;
@@ -133,7 +124,7 @@ static void end_body(struct filter *filter, struct passage *passage, struct piec
     relay_piece(passage, filter->next, piece);
 }
 
-static void read_piece(struct filter *filter, struct passage *passage, struct piece piece)
+static void on_piece(struct filter *filter, struct passage *passage, struct piece piece)
 {
     struct llm_attempt *attempt = attempt_of(filter);
     struct answer_reader *answer = &attempt->answer;
@@ -167,20 +158,6 @@ static void on_failure(struct filter *filter, struct passage *passage, struct fa
     }
     answer_end(answer, false);
     cut(filter, passage, failure);
-}
-
-static void on_piece(struct filter *filter, struct passage *passage, struct piece piece)
-{
-    struct decompressor *decompressor = attempt_of(filter)->decompressor;
-    struct buffer decoded = {0};
-    if (decompressor &&
-        decompressor_feed(decompressor, piece.data, &decoded, MOST_DECODED_PIECE) != OK) {
-        on_failure(filter, passage, (struct failure){FETCH_BROKEN, "its compression is damaged"});
-    } else {
-        piece.data = decompressor ? buffer_slice(&decoded) : piece.data;
-        read_piece(filter, passage, piece);
-    }
-    buffer_free(&decoded);
 }
 
 static int64_t silent_ms(const struct llm_attempt *attempt, const struct passage *passage)
@@ -261,7 +238,6 @@ static void on_end(struct filter *filter, G_GNUC_UNUSED struct passage *passage)
     struct llm_attempt *attempt = attempt_of(filter);
     buffer_free(&attempt->count.spans);
     buffer_free(&attempt->edited);
-    decompressor_free(attempt->decompressor);
     answer_free(&attempt->answer);
 }
 

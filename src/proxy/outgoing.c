@@ -3,6 +3,7 @@
 #include "auth/caller.h"
 #include "auth/forwarded.h"
 #include "proxy/credentials.h"
+#include "proxy/fallback.h"
 
 enum { ADDED_HEADERS = 10 };
 
@@ -136,12 +137,35 @@ struct slice outgoing_path(const struct passage *passage, const struct route *ro
     struct slice rest = slice_skip(path, strip.length);
     if (slice_starts_folded(path, strip) && (rest.length == 0 || rest.data[0] == '/'))
         path = rest;
+    const struct failover *failover = fallback_failover(passage);
+    if (failover && failover->path.length)
+        path = failover->path;
     if (base.length == 0)
         return path.length ? path : SLICE("/");
     struct buffer joined = {.arena = passage->call.arena};
     buffer_append(&joined, base);
     buffer_append(&joined, path);
     return buffer_slice(&joined);
+}
+
+/* An empty new name drops the parameter. */
+static struct slice renamed_query(struct arena *arena, struct slice sent, struct pairs names)
+{
+    struct buffer query = {.arena = arena};
+    for (struct slice rest = slice_skip(sent, 1); rest.length;) {
+        struct slice parameter = slice_cut(&rest, '&');
+        const struct pair *renaming = parameter_among(names, parameter);
+        if (renaming && renaming->value.length == 0)
+            continue;
+        buffer_append_byte(&query, query.length ? '&' : '?');
+        if (renaming) {
+            struct slice value = parameter;
+            parameter = slice_skip(parameter, slice_cut(&value, '=').length);
+            query_append_escaped(&query, renaming->value);
+        }
+        buffer_append(&query, parameter);
+    }
+    return buffer_slice(&query);
 }
 
 void outgoing_build(struct passage *passage)
@@ -151,6 +175,9 @@ void outgoing_build(struct passage *passage)
     struct request_head *head = &passage->attempt.outgoing;
     *head = exchange->request;
     head->path = outgoing_path(passage, passage->call.facts.route, upstream);
+    const struct failover *failover = fallback_failover(passage);
+    if (failover && failover->parameters.count)
+        head->query = renamed_query(passage->call.arena, head->query, failover->parameters);
     if (!upstream->preserve_host)
         head->host = (struct slice){0};
 

@@ -20,12 +20,14 @@
     X(STEP_MODEL, "model", step_model)                   \
     X(STEP_IDEMPOTENCY, "idempotency", step_idempotency) \
     X(STEP_PRICE, "price", step_price)                   \
+    X(STEP_KEEP_BODY, "keep body", step_keep_body)       \
     X(STEP_CACHE, "cache", step_cache)                   \
     X(STEP_SIZE, "size", step_size)                      \
     X(STEP_ADMIT, "admit", step_admit)                   \
     X(STEP_STORED, "stored", step_stored)                \
     X(STEP_LIST, "list", step_list)                      \
     X(STEP_REPLY, "reply", step_reply)                   \
+    X(STEP_GUARD, "guard", step_guard)                   \
     X(STEP_FORWARD, "forward", step_forward)
 enum step { STEPS(AS_ENUM) STEP_COUNT };
 
@@ -47,6 +49,7 @@ struct attempt {
     struct slice outgoing_body; /* Where the body is buffered. */
     struct fetch *fetch;
     int64_t forwarded_ns;
+    int64_t sent_ns;              /* When the request was all there to send. */
     bool request_sent;            /* To its last byte. */
     bool outlives_caller;         /* The answer is then awaited even if the caller hangs up. */
     unsigned awaited_for;         /* So it is while a recording has its bit here. */
@@ -74,6 +77,8 @@ struct passage {
     bool responded;
     struct detour *detour; /* See fallback.h. */
     size_t detour_count;
+    bool may_have_arrived; /* At an upstream, in an attempt that failed. */
+    struct guard *last_failure;
     enum flow (*last_resort)(struct passage *passage);
     /* Writes Stint's own errors where problem+json will not do; returns the media type. */
     struct slice (*shape_error)(struct passage *passage, enum status status, const char *detail,
@@ -82,6 +87,7 @@ struct passage {
     struct buffer body; /* See body.h. */
     size_t body_max;
     bool body_is_whole;
+    bool body_was_streamed; /* And so cannot be sent again. */
 
     struct id *body_digest; /* See stored.h, as for `kept`. */
     struct kept *kept;

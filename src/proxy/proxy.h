@@ -22,6 +22,7 @@ struct proxy {
     struct identifier *identifier;
     own_view *own_view;
     _Atomic int own_views; /* That are being made. */
+    struct breakers *breakers;
     _Atomic bool cutting;
     _Atomic size_t buffered_bytes;
     struct proxy_worker workers[WORKERS_MAX];

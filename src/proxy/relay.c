@@ -18,7 +18,7 @@ void relay_add_last(struct passage *passage, struct filter *filter)
     *end = filter;
 }
 
-static bool has_body(const struct passage *passage, const struct response_head *head)
+bool relay_has_body(const struct passage *passage, const struct response_head *head)
 {
     return head->status == 101 ||
            (head->body_length != 0 && head->status != 204 && head->status != 304 &&
@@ -28,7 +28,7 @@ static bool has_body(const struct passage *passage, const struct response_head *
 static void deliver_head(struct passage *passage, struct response_head *head)
 {
     /* With no body, the head is already the end of the answer. */
-    if (!has_body(passage, head) && !passage_settle(passage)) {
+    if (!relay_has_body(passage, head) && !passage_settle(passage)) {
         passage->relayed = FLOW_END;
         return;
     }
@@ -58,14 +58,8 @@ static void deliver_piece(struct passage *passage, struct piece piece)
 static void deliver_failure(struct passage *passage, struct failure failure)
 {
     passage->relayed = FLOW_END;
-    if (passage->responded)
-        return;
-    if (failure.kind == FETCH_TIMED_OUT)
-        answer_failure(passage, ERROR_UPSTREAM_TIMEOUT, "the upstream did not answer in time");
-    else
-        answer_failure(passage, ERROR_UPSTREAM,
-                       failure.kind == FETCH_UNREACHED ? "the upstream could not be reached"
-                                                       : "the upstream gave no valid answer");
+    if (!passage->responded)
+        answer_fetch_failure(passage, failure.kind);
 }
 
 void relay_head(struct passage *passage, struct filter *filter, struct response_head *head)
@@ -120,10 +114,19 @@ enum flow relay_whole(struct passage *passage, struct response_head *head, struc
     passage->attempt.settlement.spent.bytes_in = passage->call.expected.bytes_in;
     passage->relayed = FLOW_WAIT;
     head->body_length = (int64_t)body.length;
-    body.length = has_body(passage, head) ? body.length : 0;
+    body.length = relay_has_body(passage, head) ? body.length : 0;
     relay_head(passage, passage->filters, head);
     if (passage->relayed != FLOW_WAIT)
         return passage->relayed;
     passage->attempt.unsent = body;
     return relay_unsent(passage);
+}
+
+void relay_break(struct passage *passage, struct filter *filter, struct failure failure)
+{
+    /* An upstream that was reached may have done the work, and a provider may charge for it. */
+    enum outcome *outcome = &passage->attempt.settlement.outcome;
+    if (failure.kind != FETCH_UNREACHED && *outcome != OUTCOME_FAILED)
+        *outcome = passage->responded ? OUTCOME_CUT : OUTCOME_TIMED_OUT;
+    relay_failure(passage, filter, failure);
 }

@@ -38,6 +38,11 @@ void relay_head(struct passage *passage, struct filter *filter, struct response_
 void relay_piece(struct passage *passage, struct filter *filter, struct piece piece);
 void relay_failure(struct passage *passage, struct filter *filter, struct failure failure);
 
+/* For whoever first finds the failure: also sets the outcome. */
+void relay_break(struct passage *passage, struct filter *filter, struct failure failure);
+
+bool relay_has_body(const struct passage *passage, const struct response_head *head);
+
 /* A whole answer that no upstream gives, through all the filters, and no faster than the caller
  * takes it. The body must outlive the attempt. */
 enum flow relay_whole(struct passage *passage, struct response_head *head, struct slice body);

@@ -88,8 +88,7 @@ bool recording_put(const struct recording *recording, struct passage *passage,
 {
     const struct upstream *upstream = passage->call.facts.upstream;
     if (recording->stage != RECORDING_WHOLE ||
-        (upstream && upstream->forward_key && holds(recording, passage->secret)) ||
-        (upstream && holds(recording, upstream->key)))
+        (upstream && upstream->forward_key && holds(recording, passage->secret)))
         return false;
     const struct headers *headers = &recording->headers;
     struct stored_field *fields =
