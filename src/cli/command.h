@@ -41,3 +41,6 @@ enum exit_code command_simulate(const struct command *command, int argc, char **
 enum exit_code command_routes(const struct command *command, int argc, char **argv);
 enum exit_code command_prices(const struct command *command, int argc, char **argv);
 enum exit_code command_verify(const struct command *command, int argc, char **argv);
+enum exit_code command_invoice(const struct command *command, int argc, char **argv);
+enum exit_code command_stripe(const struct command *command, int argc, char **argv);
+enum exit_code command_delivery(const struct command *command, int argc, char **argv);

@@ -24,6 +24,9 @@ static const struct command commands[] = {
     {"simulate", "Replay access logs, and show whom the config would have refused",
      command_simulate},
     {"routes", "Draft routes from an OpenAPI file", command_routes},
+    {"invoice", "Show a tenant's invoice, or list the closed ones", command_invoice},
+    {"stripe", "Compare the ledger with Stripe's meters", command_stripe},
+    {"delivery", "List and retry what Stint sends out", command_delivery},
     {"verify", "Recompute counters and rollups from the events, and compare", command_verify},
 };
 

@@ -24,9 +24,13 @@ static enum status open_listeners(struct server *server, const struct settings *
     return OK;
 }
 
-static enum status apply_change(void *server, const struct change *change, struct problem *problem)
+enum status server_change(void *context, const struct change *change, struct problem *problem)
 {
-    return meter_apply(((struct server *)server)->meter, change, problem);
+    struct server *server = context;
+    if (meter_apply(server->meter, change, problem) != OK)
+        return problem->status;
+    billing_notice_policy(server->billing);
+    return OK;
 }
 
 struct stash_bounds server_stash_bounds(const struct settings *settings)
@@ -53,7 +57,10 @@ static enum status open_books(struct server *server, const struct settings *sett
     server->proxy.flights = flights_create();
     server->proxy.breakers = breakers_create();
     server->source = source_create(saved, server->worker_count);
-    server->registry = (struct registry){server->store, server->source, apply_change, server};
+    server->billing_parts =
+        (struct billing_parts){server->store, server->ledger, server->source, server->outbox};
+    server->billing = billing_create(&server->billing_parts);
+    server->registry = (struct registry){server->store, server->source, server_change, server};
     server->identifier = identifier_create(&server->registry, server->worker_count);
     return meter_open(server->ledger, server->source, server->worker_count, &server->meter,
                       problem);
@@ -66,7 +73,7 @@ void server_publish(const struct server *server)
                       certificates_control_pins(server->certificates));
 }
 
-/* Every kind of message is added here. */
+/* Every kind of message is added by now. */
 static void start_outbox(struct server *server)
 {
     outbox_start(server->outbox);
@@ -114,6 +121,7 @@ static void begin_serving(struct server *server, const struct settings *settings
     server->control.stash = server->proxy.stash;
     server->control.store = server->store;
     server->control.outbox = server->outbox;
+    server->control.billing = &server->billing_parts;
     server->control.proxy_listeners = (struct listener **)server->listeners->pdata;
     server->control.proxy_listener_count = settings->listen.count;
     for (size_t index = 0; index < server->worker_count; index++)
@@ -149,6 +157,7 @@ enum status server_start(struct server *server, const char *config, struct probl
     if (server_apply(server, file, problem) != OK)
         return problem->status;
     start_outbox(server);
+    billing_start(server->billing);
     begin_serving(server, &source_lock(server->source)->site->settings);
     source_unlock(server->source);
     return OK;
@@ -203,6 +212,7 @@ void server_stop(struct server *server)
     g_clear_pointer(&server->proxy.flights, flights_free);
     g_clear_pointer(&server->proxy.stash, stash_close);
     g_clear_pointer(&server->identifier, identifier_free);
+    g_clear_pointer(&server->billing, billing_free);
     g_clear_pointer(&server->outbox, outbox_free);
     g_clear_pointer(&server->source, source_free);
     g_ptr_array_unref(server->listeners);

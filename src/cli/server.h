@@ -14,6 +14,8 @@ struct server {
     struct ledger *ledger;
     struct source *source;
     struct meter *meter;
+    struct billing_parts billing_parts;
+    struct billing *billing;
     struct registry registry;
     struct identifier *identifier;
     struct proxy proxy;
@@ -40,6 +42,9 @@ MUST_USE enum status server_apply(struct server *server, struct policy *file,
 void server_publish(const struct server *server);
 
 struct stash_bounds server_stash_bounds(const struct settings *settings);
+/* Publishes a draft, with the write lock held. It fits struct registry. */
+MUST_USE enum status server_change(void *context, const struct change *change,
+                                   struct problem *problem);
 
 /* Stops taking new calls. */
 void server_drain(struct server *server);

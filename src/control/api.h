@@ -36,6 +36,7 @@ struct api_row {
     enum permission permission;    /* Which objects it covers is for the handler to check. */
     const char *const *parameters; /* Those that the query may have, ending with NULL. */
     bool open;                     /* Needs no token, never blocks, and runs on the worker. */
+    bool self_signed;              /* Needs no token, since its handler checks a signature. */
     size_t body_max_bytes;         /* 0 is BODY_MAX_BYTES. */
     enum scope scope;              /* For the handlers of objects.h. */
 };

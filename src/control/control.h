@@ -1,6 +1,7 @@
 /* control.h: the control port, as a service for a listener. */
 #pragma once
 
+#include "billing/billing.h"
 #include "meter/meter.h"
 #include "net/listener.h"
 #include "outbox/outbox.h"
@@ -11,6 +12,7 @@ struct control {
     struct store *store;
     struct stash *stash;
     struct outbox *outbox;
+    const struct billing_parts *billing;
     struct registry *registry;
     struct listener *const *proxy_listeners;
     size_t proxy_listener_count;

@@ -72,3 +72,17 @@ enum status query_flag(const struct query *query, const char *name, bool *flag,
     *flag = chosen;
     return status;
 }
+
+enum status query_time(const struct query *query, const char *name, GTimeZone *zone,
+                       int64_t *time_ms, struct problem *problem)
+{
+    g_autofree char *text = slice_duplicate(query_get(query, name));
+    /* The "+" of an offset arrives as a space unless it was escaped. */
+    char *space = strrchr(text, ' ');
+    if (space && space - text > (ptrdiff_t)strlen("2027-01-31T"))
+        *space = '+';
+    if (!*text || time_parse(text, zone, time_ms))
+        return OK;
+    return problem_at(problem, ERROR_INVALID, name,
+                      "must be a date or time, such as 2027-01-31 or 2027-01-31T09:00:00Z");
+}

@@ -23,3 +23,7 @@ MUST_USE enum status query_choice(const struct query *query, const char *name,
 /* Likewise, for true or false. */
 MUST_USE enum status query_flag(const struct query *query, const char *name, bool *flag,
                                 struct problem *problem);
+
+/* Likewise, for a date or time. One with no offset is read in `zone`; NULL is UTC. */
+MUST_USE enum status query_time(const struct query *query, const char *name, GTimeZone *zone,
+                                int64_t *time_ms, struct problem *problem);

@@ -43,6 +43,17 @@ static enum status check_parent(const struct edit *edit, const struct principal 
     return OK;
 }
 
+/* All projects share one Stripe account, so naming a customer is enough to charge it. */
+static enum status check_customer(const struct edit *edit, const struct tenant *tenant,
+                                  struct problem *problem)
+{
+    const struct tenant *old = policy_tenant(edit_base(edit), tenant->owner.id);
+    return slice_equal(tenant->stripe_customer, old ? old->stripe_customer : SLICE(""))
+               ? OK
+               : problem_at(problem, ERROR_FORBIDDEN, "stripe_customer",
+                            "only a system admin can set this");
+}
+
 static enum status check_references(const struct edit *edit, const struct principal *principal,
                                     const struct owner *owner, struct problem *problem)
 {
@@ -57,9 +68,10 @@ static enum status check_references(const struct edit *edit, const struct princi
         !check_known(&reader, "plan", SCOPE_PLAN, owner->plan,
                      reach_of(edit, principal, SCOPE_PLAN, owner->plan) != REACH_NONE))
         return problem->status;
-    return owner->scope == SCOPE_TENANT
-               ? check_parent(edit, principal, (const struct tenant *)owner, problem)
-               : OK;
+    if (owner->scope != SCOPE_TENANT)
+        return OK;
+    const struct tenant *tenant = (const struct tenant *)owner;
+    return check_parent(edit, principal, tenant, problem) ?: check_customer(edit, tenant, problem);
 }
 
 enum status object_write(struct edit *edit, const struct principal *principal, struct place place,

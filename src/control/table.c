@@ -1,5 +1,6 @@
 /* Every call that the control port answers. */
 #include "control/api.h"
+#include "control/billing.h"
 #include "control/objects.h"
 #include "control/prices.h"
 #include "control/upstreams.h"
@@ -62,6 +63,20 @@ const struct api_row api_rows[] = {
      .parameters = PARAMETERS("key", "user", "ip", "route", "model")},
     {"GET", "/v1/limits", api_owner_limits, PERMIT_READ,
      .parameters = PARAMETERS("owner", "tenant", "key", "user", "ip", "route", "model")},
+    {"GET", "/v1/invoices", api_invoices, PERMIT_READ,
+     .parameters = PARAMETERS("tenant", "from", "to", "after", "limit", "format")},
+    {"GET", "/v1/tenants/{}/invoices/{}", api_invoice, PERMIT_READ,
+     .parameters = PARAMETERS("format")},
+    {"GET", "/v1/deliveries", api_deliveries, PERMIT_READ,
+     .parameters = PARAMETERS("state", "kind", "tenant", "after", "limit")},
+    {"POST", "/v1/deliveries/retry", api_deliveries_retry, PERMIT_WRITE,
+     .parameters = PARAMETERS("kind", "tenant")},
+    {"GET", "/v1/deliveries/{}", api_delivery, .permission = PERMIT_READ},
+    {"POST", "/v1/deliveries/{}/retry", api_delivery_retry, .permission = PERMIT_WRITE},
+    {"POST", "/v1/deliveries/{}/dismiss", api_delivery_dismiss, .permission = PERMIT_SYSTEM},
+    {"GET", "/v1/stripe/comparison", api_stripe_comparison, PERMIT_SYSTEM,
+     .parameters = PARAMETERS("tenant", "from", "to", "after")},
+    {"POST", "/stripe/events", api_stripe_event, .self_signed = true},
 };
 const size_t api_row_count = COUNT_OF(api_rows);
 

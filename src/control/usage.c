@@ -92,32 +92,17 @@ static enum status read_tenants(const struct usage_request *request, const struc
     return OK;
 }
 
-static enum status read_time_parameter(const struct query *query, const char *name, GTimeZone *zone,
-                                       int64_t *time_ms, struct problem *problem)
-{
-    g_autofree char *text = slice_duplicate(query_get(query, name));
-    /* The "+" of an offset arrives as a space unless it was escaped. */
-    char *space = strrchr(text, ' ');
-    if (space && space - text > (ptrdiff_t)strlen("2027-01-31T"))
-        *space = '+';
-    if (!*text || time_parse(text, zone, time_ms))
-        return OK;
-    return problem_at(problem, ERROR_INVALID, name,
-                      "must be a date or time, such as 2027-01-31 or 2027-01-31T09:00:00Z");
-}
-
 static enum status read_range(const struct usage_request *request, struct report_query *report,
                               struct problem *problem)
 {
     const struct calendar *calendar = report->calendar;
     struct usage_filter *filter = &report->filter;
     filter->to_ms = calendar_period(calendar, PER_MONTH, request->now_ms).end_ms;
-    if (read_time_parameter(request->query, "to", calendar->zone, &filter->to_ms, problem) != OK)
+    if (query_time(request->query, "to", calendar->zone, &filter->to_ms, problem) != OK)
         return problem->status;
     filter->from_ms =
         calendar_period(calendar, PER_MONTH, MIN(filter->to_ms - 1, request->now_ms)).start_ms;
-    if (read_time_parameter(request->query, "from", calendar->zone, &filter->from_ms, problem) !=
-        OK)
+    if (query_time(request->query, "from", calendar->zone, &filter->from_ms, problem) != OK)
         return problem->status;
     if (query_get(request->query, "to").length == 0 && filter->from_ms >= filter->to_ms)
         filter->to_ms = calendar_period(calendar, PER_MONTH, filter->from_ms).end_ms;

@@ -80,6 +80,9 @@ struct named_amount {
     int64_t amount;
 };
 
+int64_t named_sum(const struct named_amount *named, size_t count, enum group group,
+                  struct slice name);
+
 #define EVENT_KINDS(X)                                                                         \
     /* A call is about to go out. Counts for nothing while it is open; if Stint dies first, it \
      * is settled at the next start with its own figures and charges, as OUTCOME_LOST. */      \

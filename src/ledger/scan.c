@@ -1,5 +1,6 @@
-/* scan.c: what the meter reads from the books: counters at start-up, and usage for new quotas. */
+/* scan.c: what others read from the books: counters at start-up, and usage for quotas and bills. */
 #include "base/clock.h"
+#include "ledger/totals.h"
 #include "ledger/view.h"
 
 /* A quota must not start from part of its usage. */
@@ -150,4 +151,80 @@ enum status ledger_scan_rest(struct ledger *ledger, struct usage_scan *scan,
     }
     table_free(&scanner.tenants.names);
     return reader_finish(reader, problem);
+}
+
+static void visit_stored_span(struct view *view, const struct tenant_span *span,
+                              struct scanner *scanner)
+{
+    int64_t days_from_ms = slot_start(span->from_ms + DAY_MS - 1, DAY_MS);
+    int64_t days_to_ms = slot_start(span->to_ms, DAY_MS);
+    if (span->hourly || days_from_ms >= days_to_ms)
+        days_from_ms = days_to_ms = span->to_ms;
+    const struct rollup_range ranges[] = {
+        {LEVEL_SUMMARY, &span->tenant, span->from_ms, .to_ms = days_from_ms},
+        {LEVEL_SUMMARY | LEVEL_DAILY, &span->tenant, days_from_ms, .to_ms = days_to_ms},
+        {LEVEL_SUMMARY, &span->tenant, days_to_ms, .to_ms = span->to_ms},
+    };
+    for (size_t index = 0; index < COUNT_OF(ranges); index++)
+        books_each_rollup(&view->books, &ranges[index], visit_row, scanner);
+}
+
+enum status ledger_totals(struct ledger *ledger, const struct tenant_span *spans, size_t count,
+                          void (*visit)(void *context, const struct usage_row *row),
+                          struct problem *problem)
+{
+    struct usage_scan scan = {.visit = visit};
+    struct scanner scanner = {&scan,
+                              .named = g_array_new(false, false, sizeof(struct named_amount))};
+    struct view view;
+    view_begin(&view, ledger);
+    for (const struct tenant_span *span = spans; span < spans + count; span++) {
+        struct tenant_set tenant = tenant_set_of(&span->tenant, 1);
+        scan.context = span->context;
+        view_each_pending(&view, &tenant,
+                          (struct rollup_range){.from_ms = span->from_ms, .to_ms = span->to_ms},
+                          visit_row, &scanner);
+        table_free(&tenant.names);
+    }
+    view_release(&view);
+    for (const struct tenant_span *span = spans; span < spans + count; span++) {
+        scan.context = span->context;
+        visit_stored_span(&view, span, &scanner);
+    }
+    g_array_unref(scanner.named);
+    return end_whole_view(&view, problem) ?: ledger_sync(ledger, problem);
+}
+
+static void note_touch(struct table *tenants, const struct event *event)
+{
+    struct slice tenant = event->labels[LABEL_TENANT];
+    if (tenant.length == 0 || (event->kind != EVENT_CALL && event->kind != EVENT_ADJUSTMENT))
+        return;
+    struct touched *touched = table_find_or_add(tenants, tenant, sizeof *touched);
+    touched->bucket_ms =
+        touched->latest_ms ? MIN(touched->bucket_ms, event->bucket_ms) : event->bucket_ms;
+    touched->latest_ms = MAX(touched->latest_ms, MAX(event->time_ms, 1));
+}
+
+enum status ledger_touches(struct ledger *ledger, struct touches *touches, struct problem *problem)
+{
+    uint64_t after = touches->position;
+    struct fold *fold = &ledger->fold;
+    struct position end = journal_state(ledger->journal).end;
+    if (end.sequence == after)
+        return OK;
+    pthread_mutex_lock(&fold->lock);
+    struct position start = place_before(fold, after);
+    fold->bookmarks[fold->next_bookmark++ % BOOKMARK_COUNT] = end;
+    pthread_mutex_unlock(&fold->lock);
+
+    struct reader *reader = reader_new(&ledger->archive, start);
+    while (reader_next(reader, end)) {
+        const struct decoded *record = reader->at.sequence > after ? reader_decode(reader) : NULL;
+        if (record)
+            note_touch(&touches->tenants, &record->event);
+    }
+    touches->incomplete = reader_finish(reader, problem) != OK || end.sequence < after;
+    touches->position = end.sequence;
+    return ledger_sync(ledger, problem);
 }

@@ -21,17 +21,6 @@ static const struct terms {
     [OUTCOME_LOST] = {.received = true, .costs = true, .unknown = true, .as_held = true},
 };
 
-static int64_t named_sum(const struct named_amount *named, size_t count, enum group group,
-                         struct slice name)
-{
-    int64_t sum = 0;
-    for (size_t index = 0; index < count; index++) {
-        if (named[index].group == group && slice_equal(named[index].name, name))
-            sum = amount_add(sum, named[index].amount);
-    }
-    return sum;
-}
-
 int64_t charging_amount(const struct limit *limit, const struct spending *spending)
 {
     switch (limit->unit) {

@@ -33,16 +33,17 @@ static bool check_routes(struct reader *reader, const struct site *site, struct 
     return true;
 }
 
-static bool check_unit(struct reader *reader, struct texts declared, const struct limit *limit)
+static bool check_unit(struct reader *reader, struct texts declared, const char *field,
+                       struct slice unit)
 {
-    if (limit->unit != UNIT_CUSTOM || texts_include(declared, limit->unit_name))
+    if (unit_named(unit) != UNIT_CUSTOM || texts_include(declared, unit))
         return true;
     g_autofree const char **known = g_new0(const char *, UNIT_CUSTOM + declared.count + 1);
     memcpy(known, unit_names, UNIT_CUSTOM * sizeof *known);
     for (size_t index = 0; index < declared.count; index++)
         known[UNIT_CUSTOM + index] = declared.items[index].data;
-    reader_enter(reader, "unit");
-    reader_fail_unknown(reader, "unit", limit->unit_name, known);
+    reader_enter(reader, field);
+    reader_fail_unknown(reader, "unit", unit, known);
     g_strlcat(reader->problem->message, " (a unit of your own is declared under units)",
               sizeof reader->problem->message);
     return false;
@@ -117,9 +118,38 @@ static bool check_limits(struct reader *reader, const struct site *site, const s
             !check_fallbacks(reader, site, sole_upstream(owner, site), "on_exceed",
                              limit->fallbacks,
                              rule_is_quota(&limit->rule) && owner->scope != SCOPE_UPSTREAM) ||
-            !check_unit(reader, site->settings.units, limit))
+            !check_unit(reader, site->settings.units, "unit", limit->unit_name))
             return false;
         reader_leave(reader, outer);
+    }
+    return true;
+}
+
+/* The units that a plan prices, or that go to Stripe's meters. */
+static bool check_billed_unit(struct reader *reader, const struct site *site, const char *field,
+                              struct slice unit)
+{
+    size_t outer = reader_enter(reader, field);
+    if (!check_unit(reader, site->settings.units, unit.data, unit))
+        return false;
+    reader_leave(reader, outer);
+    return true;
+}
+
+static bool check_billing(struct reader *reader, const struct site *site, const struct owner *owner)
+{
+    const struct pricing *pricing =
+        owner->scope == SCOPE_PLAN ? ((const struct plan *)owner)->pricing : NULL;
+    for (size_t index = 0; pricing && index < pricing->tariff_count; index++) {
+        const struct tariff *tariff = &pricing->tariffs[index];
+        if (tariff->kind == TARIFF_USAGE &&
+            !check_billed_unit(reader, site, "pricing.usage", tariff->name))
+            return false;
+    }
+    struct pairs meters = site->settings.stripe.meters;
+    for (size_t index = 0; owner == &site->global && index < meters.count; index++) {
+        if (!check_billed_unit(reader, site, "stripe.meters", meters.items[index].name))
+            return false;
     }
     return true;
 }
@@ -196,7 +226,8 @@ enum status policy_check(const struct policy *policy, const struct owner *owner,
                          struct problem *problem)
 {
     struct reader reader = {.problem = problem, .suggests_names = owner->declared};
-    return check_by_scope(&reader, policy, owner) && check_limits(&reader, policy->site, owner)
+    return check_by_scope(&reader, policy, owner) && check_billing(&reader, policy->site, owner) &&
+                   check_limits(&reader, policy->site, owner)
                ? models_check_prices(policy, owner, problem)
                : problem->status;
 }

@@ -26,6 +26,9 @@ void map_remove(struct map *map, struct id id);
 void map_copy(struct map *copy, const struct map *map);
 void map_clear(struct map *map);
 
+/* Appends the owners that are in only one of the two, and of those replaced the new ones. */
+void map_differences(const struct map *before, const struct map *after, GPtrArray *out);
+
 /* Where a walk stands. Zeroed, it goes over the whole map, in no useful order. */
 struct map_walk {
     size_t part;

@@ -4,6 +4,7 @@
 
 #include "base/address.h"
 #include "policy/limit.h"
+#include "policy/pricing.h"
 
 /* The kinds before SCOPE_GLOBAL can also be made through the API. A model has no limits: it is
  * only its document. */
@@ -53,7 +54,8 @@ struct project {
 
 struct plan {
     struct owner owner;
-    struct reference project; /* Unset if every project may use it. */
+    struct reference project;      /* Unset if every project may use it. */
+    const struct pricing *pricing; /* NULL if it has none. */
 };
 
 enum { ANCESTORS_MAX = 7 };

@@ -82,6 +82,7 @@ static const struct field plan_fields[] = {
     FIELD("limits", read_limits, struct plan, owner.limits),
     MODEL_TERMS,
     FIELD("project", read_reference, struct plan, project, .least = SCOPE_PROJECT),
+    ELSEWHERE("pricing"),
     END_OF_FIELDS,
 };
 
@@ -184,6 +185,8 @@ struct owner *read_owner(struct reader *reader, enum scope scope, struct slice n
         return finish(reader, outer, owner, value, read_model_spec(reader, value));
     bool good = read_object(reader, value, fields[scope], owner) &&
                 read_schedule(reader, value, owner) &&
+                read_member(reader, value, &(struct field){.name = "pricing", .read = read_pricing},
+                            owner) &&
                 (scope != SCOPE_TOKEN || check_token(reader, value, (struct token *)owner));
     return finish(reader, outer, owner, value, good);
 }

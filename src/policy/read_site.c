@@ -102,6 +102,12 @@ static const struct field idempotency_fields[] = {
     END_OF_FIELDS,
 };
 
+static const struct field billing_fields[] = {
+    FIELD("close_after", read_duration, struct billing_settings, close_after_ms,
+          .most = 7 * DAY_MS),
+    END_OF_FIELDS,
+};
+
 static const struct field counter_fields[] = {
     FIELD("per_limit", read_amount, struct counter_bounds, per_table, .least = 1,
           .most = 100000000),
@@ -144,6 +150,8 @@ static const struct field site_fields[] = {
     SETTING("ledger", read_nested, ledger, .detail = ledger_fields),
     SETTING("cache", read_nested, cache, .detail = cache_fields),
     SETTING("idempotency", read_nested, idempotency, .detail = idempotency_fields),
+    SETTING("billing", read_nested, billing, .detail = billing_fields),
+    SETTING("stripe", read_stripe, stripe),
     SETTING("counters", read_nested, counters, .detail = counter_fields),
     SETTING("log", read_nested, log, .detail = log_fields_table),
     FIELD("jwt", read_issuers, struct site, issuers),
@@ -191,6 +199,8 @@ static const struct settings defaults = {
                     .max_body_bytes = 32 << 20,
                     .max_answer_bytes = 1 << 20,
                     .disk_bytes = 1 << 30},
+    .billing = {.close_after_ms = HOUR_MS},
+    .stripe = {.every_ms = MINUTE_MS},
     .counters = {.per_table = 1000000, .total = 4000000},
     .log = {.level = LOG_INFO},
 };

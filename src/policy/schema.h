@@ -53,11 +53,14 @@ struct key *read_key(struct reader *reader, struct id tenant, struct slice name,
 read_function read_issuers;    /* struct issuers */
 read_function read_listening;  /* struct listening */
 read_function read_listenings; /* struct listenings */
-read_function read_upstreams;  /* struct site */
-read_function read_routes;     /* struct site, once it has its upstreams. */
-read_function read_reply;      /* const struct reply * */
-read_function read_cache;      /* const struct cache_rules * */
-read_function read_price;      /* int64_t, for one call. */
+read_function read_pricing;    /* struct plan, once it has its limits. */
+read_function read_stripe;     /* struct stripe_settings */
+
+read_function read_upstreams; /* struct site */
+read_function read_routes;    /* struct site, once it has its upstreams. */
+read_function read_reply;     /* const struct reply * */
+read_function read_cache;     /* const struct cache_rules * */
+read_function read_price;     /* int64_t, for one call. */
 
 /* For an upstream that is otherwise complete: lists its secrets, and reads its breaker. */
 bool finish_safeguards(struct reader *reader, json_t *object, struct upstream *upstream);

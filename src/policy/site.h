@@ -123,6 +123,14 @@ struct listenings {
     size_t count;
 };
 
+struct stripe_settings {
+    struct slice key; /* Empty if Stripe is not used. */
+    struct slice url; /* With no closing slash, and not terminated. */
+    struct slice webhook_secret;
+    struct pairs meters; /* Units, and the names of their events. */
+    int64_t every_ms;
+};
+
 struct settings {
     struct listenings listen;
     struct listening control;
@@ -169,6 +177,10 @@ struct settings {
         int64_t disk_bytes;
     } idempotency;
     struct counter_bounds counters;
+    struct billing_settings {
+        int64_t close_after_ms;
+    } billing;
+    struct stripe_settings stripe;
     struct log_settings {
         enum log_level level;
         bool calls;

@@ -9,6 +9,7 @@ static const char *const scripts[] = {
     notes_schema,
     objects_schema,
     deliveries_schema,
+    accounts_schema,
 };
 
 static size_t read_version(struct transaction *transaction)

@@ -4,6 +4,7 @@
 #include "store/sql.h"
 
 /* Each is defined beside the transactions that use its tables. */
+extern const char accounts_schema[];
 extern const char books_schema[];
 extern const char deliveries_schema[];
 extern const char notes_schema[];

@@ -48,7 +48,7 @@ TEST(every_row_is_documented_with_its_permission_and_parameters)
             continue;
         json_t *operation = operation_of(document, row);
         assert_string_equal(json_string_value(json_object_get(operation, "x-permission")),
-                            row->open ? "open" : permissions[row->permission]);
+                            row->open || row->self_signed ? "open" : permissions[row->permission]);
         check_parameters(row, operation,
                          json_object_get(json_object_get(document, "components"), "parameters"));
     }
