@@ -2,7 +2,7 @@
 
 #include "auth/caller.h"
 
-enum { CACHE_LINE = 64, LONGEST_WORTH_TRYING = 128 };
+enum { LONGEST_WORTH_TRYING = 128 };
 
 struct slice lookahead_secret(const struct headers *headers)
 {
@@ -10,13 +10,6 @@ struct slice lookahead_secret(const struct headers *headers)
     for (size_t index = 0; index < headers->count && secret.length == 0; index++)
         secret = caller_secret_in(&headers->items[index]);
     return secret;
-}
-
-/* The name lies just after the owner. */
-static void prefetch_owner(const void *owner, size_t size)
-{
-    for (size_t offset = 0; owner && offset < size + CACHE_LINE; offset += CACHE_LINE)
-        __builtin_prefetch((const void *)((uintptr_t)owner + offset)); /* NOLINT(*-int-to-ptr) */
 }
 
 bool lookahead_advance(struct lookahead *lookahead, const struct policy *policy)
@@ -32,7 +25,7 @@ bool lookahead_advance(struct lookahead *lookahead, const struct policy *policy)
     case 1:
         lookahead->key =
             (const struct key *)map_find(&policy->secrets, id_from_digest(&lookahead->digest));
-        prefetch_owner(lookahead->key, sizeof(struct key));
+        owner_prefetch(lookahead->key, sizeof(struct key));
         return lookahead->key != NULL;
     case 2:
         map_prefetch(tenants, lookahead->key->tenant);
@@ -40,7 +33,7 @@ bool lookahead_advance(struct lookahead *lookahead, const struct policy *policy)
             lookahead->key = NULL;
         return lookahead->key != NULL;
     case 3:
-        prefetch_owner(map_find(tenants, lookahead->key->tenant), sizeof(struct tenant));
+        owner_prefetch(map_find(tenants, lookahead->key->tenant), sizeof(struct tenant));
         return true;
     default:
         return false;

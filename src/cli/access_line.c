@@ -22,8 +22,15 @@ static struct slice next_word(struct slice *rest)
 static bool next_quoted(struct slice *rest, struct slice *inside)
 {
     slice_cut(rest, '"');
-    for (size_t at = 0; at < rest->length; at += rest->data[at] == '\\' ? 2 : 1) {
-        if (rest->data[at] == '"') {
+    for (size_t at = 0; at < rest->length; at++) {
+        const char *quote = memchr(rest->data + at, '"', rest->length - at);
+        if (!quote)
+            break;
+        at = (size_t)(quote - rest->data);
+        size_t backslashes = 0;
+        while (backslashes < at && rest->data[at - backslashes - 1] == '\\')
+            backslashes++;
+        if (backslashes % 2 == 0) {
             *inside = slice_take(*rest, at);
             *rest = slice_skip(*rest, at + 1);
             return true;

@@ -4,7 +4,7 @@
 #include "meter/charging.h"
 #include "meter/claims.h"
 
-enum { PENDING_MAX = 1 << 20, SWEEP_EVERY = 1 << 18 };
+enum { PENDING_MAX = 1 << 20, SWEEP_EVERY = 1 << 18, LOOK_AHEAD = 4 };
 
 /* Calls that wait for one counter. */
 struct line {
@@ -86,6 +86,11 @@ static struct pending take_first(struct rehearsal *rehearsal)
     if (due == (void *)rehearsal->heap->data)
         return pop(rehearsal->heap);
     struct pending first = g_array_index(rehearsal->queue, struct pending, rehearsal->taken++);
+    if (rehearsal->taken + LOOK_AHEAD < rehearsal->queue->len) {
+        const struct pending *soon =
+            &g_array_index(rehearsal->queue, struct pending, rehearsal->taken + LOOK_AHEAD);
+        owner_prefetch(soon->call.tenant, sizeof(struct tenant));
+    }
     if (rehearsal->taken > rehearsal->queue->len / 2) {
         g_array_remove_range(rehearsal->queue, 0, rehearsal->taken);
         rehearsal->taken = 0;

@@ -122,3 +122,11 @@ void owner_start(struct owner *owner, enum scope scope, struct slice name);
 
 struct owner *owner_retain(const struct owner *owner);
 void owner_release(struct owner *owner);
+
+/* Starts loading an owner of that size, and the name that lies after it. `owner` may be NULL. */
+static inline void owner_prefetch(const void *owner, size_t size)
+{
+    enum { CACHE_LINE = 64 };
+    for (size_t offset = 0; owner && offset < size + CACHE_LINE; offset += CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)owner + offset)); /* NOLINT(*-int-to-ptr) */
+}
