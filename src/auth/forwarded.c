@@ -26,15 +26,10 @@ static struct slice take_last(struct slice *list)
     return last;
 }
 
-struct address forwarded_address(const struct settings *settings, struct address peer,
-                                 const struct headers *headers)
+bool forwarded_by(const struct settings *settings, const struct headers *headers,
+                  struct address *nearest)
 {
-    if (!peer_is_trusted(settings, peer)) {
-        if (headers_find(headers, FORWARDED_FOR))
-            warn_of_untrusted(peer);
-        return peer;
-    }
-    struct address nearest = peer;
+    bool found = false;
     for (size_t index = headers->count; index > 0; index--) {
         if (!slice_equal_folded(headers->items[index - 1].name, FORWARDED_FOR))
             continue;
@@ -44,11 +39,23 @@ struct address forwarded_address(const struct settings *settings, struct address
             if (entry.length == 0)
                 continue;
             if (!address_parse(entry, &next))
-                return nearest;
-            nearest = next;
-            if (!peer_is_trusted(settings, nearest))
-                return nearest;
+                return found;
+            *nearest = next;
+            found = true;
+            if (!peer_is_trusted(settings, next))
+                return true;
         }
     }
+    return found;
+}
+
+struct address forwarded_address(const struct settings *settings, struct address peer,
+                                 const struct headers *headers)
+{
+    struct address nearest = peer;
+    if (peer_is_trusted(settings, peer))
+        forwarded_by(settings, headers, &nearest);
+    else if (headers_find(headers, FORWARDED_FOR))
+        warn_of_untrusted(peer);
     return nearest;
 }

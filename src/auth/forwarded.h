@@ -14,3 +14,7 @@ static inline bool peer_is_trusted(const struct settings *settings, struct addre
  * Whatever stands further left is the caller's own word. */
 struct address forwarded_address(const struct settings *settings, struct address peer,
                                  const struct headers *headers);
+
+/* The same where the peer is known to be a proxy. False if it names no address. */
+bool forwarded_by(const struct settings *settings, const struct headers *headers,
+                  struct address *nearest);

@@ -76,12 +76,18 @@ bool time_parse(const char *text, GTimeZone *zone, int64_t *time_ms)
 
 void time_append(struct buffer *out, int64_t time_ms)
 {
-    enum { ROOM = 40 };
     int64_t fraction = (time_ms % SECOND_MS + SECOND_MS) % SECOND_MS;
     time_t seconds = (time_ms - fraction) / SECOND_MS;
     struct tm parts = {0};
     gmtime_r(&seconds, &parts);
-    out->length += strftime(buffer_reserve(out, ROOM), ROOM, "%Y-%m-%dT%H:%M:%S", &parts);
+    /* Every decision shows a few times, and strftime would be a tenth of its cost. */
+    buffer_append_integer(out, parts.tm_year + 1900);
+    const int rest[] = {parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec};
+    for (size_t index = 0; index < COUNT_OF(rest); index++) {
+        const char text[] = {"--T::"[index], (char)('0' + rest[index] / 10),
+                             (char)('0' + rest[index] % 10)};
+        buffer_append(out, (struct slice){text, sizeof text});
+    }
     if (fraction)
         buffer_format(out, ".%03d", (int)fraction);
     buffer_append_byte(out, 'Z');

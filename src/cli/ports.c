@@ -15,6 +15,7 @@ GArray *ports_list(const struct settings *settings)
     GArray *ports = g_array_new(FALSE, FALSE, sizeof(struct port));
     for (size_t index = 0; index < settings->listen.count; index++)
         add_port(ports, PORT_PROXY, "listen", &settings->listen.items[index]);
+    add_port(ports, PORT_RESP, "resp", &settings->resp);
     add_port(ports, PORT_CONTROL, "control", &settings->control);
     return ports;
 }
@@ -93,7 +94,7 @@ static struct watch watch_for(const struct port *port, struct arena *arena)
         .field = port->field,
         .files = ARENA_NEW(arena, struct identity_files, setting->certificate_count),
         .file_count = setting->certificate_count,
-        .speaks_http = true,
+        .speaks_http = port->kind != PORT_RESP,
     };
     for (size_t index = 0; index < watch.file_count; index++)
         watch.files[index] = (struct identity_files){

@@ -149,7 +149,7 @@ static bool add_call(struct replay *replay, const struct access *access, const s
     const struct replay_options *options = replay->options;
     struct past_call call = {.time_ms = access->time_ms,
                              .route = route,
-                             .outcome = answer_outcome(access->status),
+                             .outcome = outcome_of_status(access->status),
                              .bytes_out = access->bytes};
     struct slice client =
         find_client(&replay->policy->site->settings, access, arena, &call.address);

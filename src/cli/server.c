@@ -101,10 +101,12 @@ static struct service service_of(struct server *server, enum port_kind kind)
     switch (kind) {
     case PORT_PROXY:
         return proxy_service(&server->proxy);
+    case PORT_RESP:
+        return doors_redis_service(&server->doors);
     case PORT_CONTROL:
         break;
     }
-    return control_service(&server->control);
+    return doors_http_service(&server->doors);
 }
 
 static void begin_serving(struct server *server, const struct settings *settings)
@@ -124,6 +126,8 @@ static void begin_serving(struct server *server, const struct settings *settings
     server->control.billing = &server->billing_parts;
     server->control.proxy_listeners = (struct listener **)server->listeners->pdata;
     server->control.proxy_listener_count = settings->listen.count;
+    doors_open(&server->doors, server->meter, server->identifier,
+               control_service(&server->control));
     for (size_t index = 0; index < server->worker_count; index++)
         g_ptr_array_add(server->workers, worker_start(index));
     for (guint index = 0; index < server->listeners->len; index++)
@@ -207,6 +211,7 @@ void server_stop(struct server *server)
         stop_serving(server);
     if (server->identifier)
         identifier_stop(server->identifier);
+    doors_close(&server->doors);
     g_ptr_array_unref(server->workers);
     g_clear_pointer(&server->proxy.breakers, breakers_free);
     g_clear_pointer(&server->proxy.flights, flights_free);

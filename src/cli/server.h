@@ -4,6 +4,7 @@
 
 #include "cli/ports.h"
 #include "control/control.h"
+#include "decide/doors.h"
 #include "proxy/proxy.h"
 
 struct server {
@@ -20,6 +21,7 @@ struct server {
     struct identifier *identifier;
     struct proxy proxy;
     struct control control;
+    struct doors doors;
     size_t worker_count;
     GPtrArray *workers;
     GPtrArray *listeners; /* In the order of ports_list. */

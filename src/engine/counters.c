@@ -319,22 +319,31 @@ void counters_release(struct counters *counters, struct claim *claim)
     shards_unlock(counters, shard_bit(claim->counter));
 }
 
+static void take_back(struct counter *counter, int64_t amount)
+{
+    if (counter->kind != COUNTER_WINDOW)
+        counter->used -= amount;
+    while (counter->kind == COUNTER_WINDOW && amount > 0 && counter->used > 0)
+        amount -= window_take_back(counter, amount).amount;
+}
+
 void counters_undo(struct counters *counters, struct claim *claim, struct moment now)
 {
     if (claim->rule->form == FORM_RATE)
         counters_spend(counters, claim, 0, now);
     counters_release(counters, claim);
-    if (!claim->marked)
+    if (!claim->marked && !claim->spent)
         return;
     uint64_t locked = shards_of(claim, 1);
     shards_lock(counters, locked);
     struct counter *counter = find_again(counters, claim);
-    struct counter *mark = shards_find(counters, claim->mark);
-    if (counter && mark) {
-        counter->used -= claim->spent;
-        mark->used = 0;
+    struct counter *mark = claim->marked ? shards_find(counters, claim->mark) : NULL;
+    if (counter) {
+        take_back(counter, claim->spent);
         read_counter(counter, claim);
     }
+    if (counter && mark)
+        mark->used = 0;
     claim->marked = claim->spent = claim->overage = 0;
     shards_unlock(counters, locked);
 }

@@ -37,7 +37,7 @@ void counters_spend(struct counters *counters, struct claim *claim, int64_t tota
 /* Gives back what the claim still holds. */
 void counters_release(struct counters *counters, struct claim *claim);
 
-/* Makes it as if a claim that was just taken never had been. */
+/* Makes it as if a claim that was just taken, and perhaps spent, never had been. */
 void counters_undo(struct counters *counters, struct claim *claim, struct moment now);
 
 enum { ADJUSTMENT_CHARGES_MAX = 64 };

@@ -92,25 +92,36 @@ int64_t named_sum(const struct named_amount *named, size_t count, enum group gro
     X(EVENT_REFUSALS, "refusals")                                                              \
     X(EVENT_ADJUSTMENT, "adjustment")                                                          \
     /* Charges alone, which start new quotas from earlier usage. Makes no rollup. */           \
-    X(EVENT_OPENING, "opening")
+    X(EVENT_OPENING, "opening")                                                                \
+    /* A hold with a deadline, which stays open over a restart. Its charges count at once. Its \
+     * figures are what it expects, and make no rollup. */                                     \
+    X(EVENT_RESERVATION, "reservation")                                                        \
+    /* More usage of a call that is counted elsewhere. */                                      \
+    X(EVENT_ADDITION, "addition")
 enum event_kind { EVENT_KINDS(AS_ENUM) EVENT_KIND_COUNT };
 extern const char *const event_kind_names[EVENT_KIND_COUNT];
 
 /* The rows of the charging table. */
-#define OUTCOMES(X)                   \
-    X(OUTCOME_NONE, "none")           \
-    X(OUTCOME_ANSWERED, "answered")   \
-    X(OUTCOME_FAILED, "failed")       \
-    X(OUTCOME_TIMED_OUT, "timed_out") \
-    X(OUTCOME_UNREACHED, "unreached") \
-    X(OUTCOME_LOCAL, "local")         \
-    X(OUTCOME_REPLAYED, "replayed")   \
-    X(OUTCOME_HUNG_UP, "hung_up")     \
-    X(OUTCOME_CUT, "cut")             \
-    X(OUTCOME_LOST, "lost")           \
-    X(OUTCOME_SUBSTITUTED, "substituted")
+#define OUTCOMES(X)                       \
+    X(OUTCOME_NONE, "none")               \
+    X(OUTCOME_ANSWERED, "answered")       \
+    X(OUTCOME_FAILED, "failed")           \
+    X(OUTCOME_TIMED_OUT, "timed_out")     \
+    X(OUTCOME_UNREACHED, "unreached")     \
+    X(OUTCOME_LOCAL, "local")             \
+    X(OUTCOME_REPLAYED, "replayed")       \
+    X(OUTCOME_HUNG_UP, "hung_up")         \
+    X(OUTCOME_CUT, "cut")                 \
+    X(OUTCOME_LOST, "lost")               \
+    X(OUTCOME_SUBSTITUTED, "substituted") \
+    X(OUTCOME_RELEASED, "released")
 enum outcome { OUTCOMES(AS_ENUM) OUTCOME_COUNT };
 extern const char *const outcome_names[OUTCOME_COUNT];
+
+static inline enum outcome outcome_of_status(int status)
+{
+    return status == 429 || status >= 500 ? OUTCOME_FAILED : OUTCOME_ANSWERED;
+}
 
 /* Bounds that the meter keeps to, so that every event fits a record. */
 enum { EVENT_TEXT_MAX = 512, EVENT_NAMED_MAX = 256, EVENT_CHARGES_MAX = 1024 };
@@ -134,4 +145,6 @@ struct event {
     struct slice dedup_id;
     struct slice author; /* Of an adjustment, like the reason. */
     struct slice reason;
+    /* The meter's own bytes in a reservation and its settlement. In an addition, the call's id. */
+    struct slice terms;
 };

@@ -29,6 +29,8 @@ static bool take_record(struct fold *fold, size_t *grouped)
     if (!reader_decode_copy(reader, &fold->group_bodies[*grouped], record))
         return false;
     ++*grouped;
+    if (record->event.kind == EVENT_RESERVATION)
+        holds_add(fold->holds, reader->frame.sequence, reader->frame.body);
     if (record->event.hold)
         g_hash_table_remove(fold->holds, GSIZE_TO_POINTER(record->event.hold));
     summary_include(summaries_reach(fold->segments, reader->at), record->event.time_ms);
@@ -49,6 +51,8 @@ void fold_records(struct fold *fold, struct position end, size_t count)
     size_t grouped = 0;
     for (; count && reader_next(reader, end) && take_record(fold, &grouped); count--) {
         fold->progress.position = reader->at;
+        if (reader->at.sequence % LANDMARK_EVERY == 0)
+            *fold_landmark(fold, reader->at.sequence) = reader->at;
         if (grouped < GROUP_RECORDS)
             continue;
         tally_add(&fold->tally, fold->group, grouped);

@@ -14,7 +14,7 @@
 #include "ledger/ledger.h"
 #include "ledger/summary.h"
 
-enum { BOOKMARK_COUNT = 16 };
+enum { BOOKMARK_COUNT = 16, LANDMARK_EVERY = 256, LANDMARK_COUNT = 4096 };
 
 struct fold {
     const struct archive *archive;
@@ -37,6 +37,7 @@ struct fold {
     pthread_cond_t batch_changed;
     struct position bookmarks[BOOKMARK_COUNT]; /* Where the latest scans stopped. */
     size_t next_bookmark;
+    struct position *landmarks; /* A ring, for ledger_find. */
 
     _Atomic uint64_t folded;
     _Atomic uint64_t first_segment;
@@ -46,6 +47,12 @@ struct fold {
     struct bell bell; /* Ring it when there is more to fold, or retention has changed. */
     pthread_t thread;
 };
+
+/* Where the position after the last multiple of LANDMARK_EVERY up to `sequence` may be. */
+static inline struct position *fold_landmark(const struct fold *fold, uint64_t sequence)
+{
+    return &fold->landmarks[sequence / LANDMARK_EVERY % LANDMARK_COUNT];
+}
 
 /* Loads the store's position and replays the journal from there. For writing, what it replayed may
  * be committed. The fold needs fold_free even if this fails. */

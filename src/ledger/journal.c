@@ -133,7 +133,7 @@ static bool begin_next_segment(struct journal *journal)
 static void account_for_settlement(struct journal *journal, const struct event *event, size_t size)
 {
     void *reserved = NULL;
-    if (event->kind == EVENT_HOLD) {
+    if (event->kind == EVENT_HOLD || event->kind == EVENT_RESERVATION) {
         size += SETTLEMENT_GROWTH_BYTES;
         journal->reserved_bytes += size;
         g_hash_table_insert(journal->reservations, GSIZE_TO_POINTER(event->sequence),

@@ -26,8 +26,12 @@ static enum status settle_open_holds(struct ledger *ledger, struct problem *prob
     struct fold *fold = &ledger->fold;
     struct decoded *lost = &fold->reader->decoded;
     g_autoptr(GList) holds = g_list_sort(g_hash_table_get_values(fold->holds), compare_holds);
+    unsigned count = 0;
     for (GList *each = holds; each; each = each->next) {
         const struct open_hold *hold = each->data;
+        if (body_is_reservation(hold_body(hold)))
+            continue;
+        count++;
         REQUIRE(body_decode(hold_body(hold), hold->sequence, lost));
         lost->event.kind = EVENT_CALL;
         lost->event.outcome = OUTCOME_LOST;
@@ -42,11 +46,28 @@ static enum status settle_open_holds(struct ledger *ledger, struct problem *prob
                                ledger->archive.path);
         }
     }
-    if (holds && ledger->journal)
+    if (count && ledger->journal)
         log_message(LOG_WARNING, "holds_lost",
                     "%u calls were in flight when Stint stopped, and are booked as unknown.",
-                    g_list_length(holds));
+                    count);
     return OK;
+}
+
+void ledger_each_reservation(struct ledger *ledger,
+                             void (*visit)(void *context, const struct event *event), void *context)
+{
+    struct fold *fold = &ledger->fold;
+    struct decoded *decoded = &fold->reader->decoded;
+    pthread_mutex_lock(&fold->lock);
+    g_autoptr(GList) holds = g_list_sort(g_hash_table_get_values(fold->holds), compare_holds);
+    for (GList *each = holds; each; each = each->next) {
+        const struct open_hold *hold = each->data;
+        if (!body_is_reservation(hold_body(hold)))
+            continue;
+        REQUIRE(body_decode(hold_body(hold), hold->sequence, decoded));
+        visit(context, &decoded->event);
+    }
+    pthread_mutex_unlock(&fold->lock);
 }
 
 static enum status recover(const char *data_dir, struct store *store, enum store_access access,

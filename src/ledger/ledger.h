@@ -68,6 +68,18 @@ MUST_USE enum status ledger_restore(struct ledger *ledger, int64_t now_ms,
                                     void (*visit)(void *context, const struct charge *sum),
                                     void *context, struct problem *problem);
 
+/* Blocks. The reservations that the last process left open, oldest first. Call it before the first
+ * new one is appended. */
+void ledger_each_reservation(struct ledger *ledger,
+                             void (*visit)(void *context, const struct event *event),
+                             void *context);
+
+/* Blocks. The kind, hold, time and labels of one event, the labels in the arena. ERROR_NOT_FOUND if
+ * it is not retained. Quick for the latest million or so; an older one costs a segment's reading.
+ */
+MUST_USE enum status ledger_find(struct ledger *ledger, uint64_t sequence, struct arena *arena,
+                                 struct event *out, struct problem *problem);
+
 /* Usage with one set of labels in one bucket, valid during the visit. The same labels and bucket
  * may come more than once. */
 struct usage_row {

@@ -8,7 +8,7 @@
 #include "store/books.h"
 
 enum {
-    NOTE_COUNT = 3, /* The dedup id, the author and the reason. */
+    NOTE_COUNT = 4, /* The dedup id, the author, the reason and the terms. */
     FIXED_MAX = (12 + FIGURE_COUNT) * VARINT_MAX + 2 * (LABEL_COUNT + NOTE_COUNT),
     CHARGE_MAX = 1 + 3 * sizeof(uint64_t) + 2 * (size_t)VARINT_MAX,
     CHARGE_KINDS = CHARGE_RECEIPT + 1,
@@ -83,6 +83,8 @@ size_t body_bound(const struct event *event)
         return 0;
     size_t text = event->dedup_id.length + event->author.length + event->reason.length;
     size_t longest = MAX(event->dedup_id.length, MAX(event->author.length, event->reason.length));
+    text += event->terms.length;
+    longest = MAX(longest, event->terms.length);
     for (size_t label = 0; label < LABEL_COUNT; label++) {
         text += event->labels[label].length;
         longest = MAX(longest, event->labels[label].length);
@@ -206,8 +208,8 @@ struct slice body_encode(char *out, const struct event *event)
     end = put_unsigned(end, event->charge_count);
     for (size_t index = 0; index < event->charge_count; index++)
         end = put_charge(end, &event->charges[index], event->time_ms);
-    end =
-        put_texts(end, (struct slice[]){event->dedup_id, event->author, event->reason}, NOTE_COUNT);
+    struct slice notes[NOTE_COUNT] = {event->dedup_id, event->author, event->reason, event->terms};
+    end = put_texts(end, notes, NOTE_COUNT);
     return (struct slice){out, (size_t)(end - out)};
 }
 
@@ -227,6 +229,7 @@ static void get_lists(struct input *input, struct decoded *out)
     event->dedup_id = notes[0];
     event->author = notes[1];
     event->reason = notes[2];
+    event->terms = notes[3];
 }
 
 /* Flattened, the input stays in registers. */

@@ -38,6 +38,11 @@ static inline bool body_is_hold(struct slice body)
     return body.data[0] == EVENT_HOLD;
 }
 
+static inline bool body_is_reservation(struct slice body)
+{
+    return body.data[0] == EVENT_RESERVATION;
+}
+
 /* Borrows from the body. Too large for a stack. */
 struct decoded {
     struct event event;

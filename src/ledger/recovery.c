@@ -75,6 +75,7 @@ enum status fold_recover(struct fold *fold, const struct archive *archive, struc
         .group = g_new(struct decoded, GROUP_RECORDS),
         .committed = {.position = JOURNAL_START},
         .holds = holds_new(),
+        .landmarks = g_new0(struct position, LANDMARK_COUNT),
         .segments = summaries_new(),
         .bell = bell_new(),
     };
@@ -109,6 +110,7 @@ void fold_free(struct fold *fold)
     for (size_t index = 0; index < GROUP_RECORDS; index++)
         buffer_free(&fold->group_bodies[index]);
     g_free(fold->group);
+    g_free(fold->landmarks);
     reader_free(fold->reader);
     bell_free(fold->bell);
 }

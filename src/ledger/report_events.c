@@ -34,6 +34,9 @@ static json_t *render_event(const struct event *event, uint64_t node)
                         event->status ? json_integer(event->status) : json_null());
     json_object_set_new(object, "latency_ms", latency_to_json(event->latency_us));
     render_figures(object, event->figures, false);
+    set_text(object, "dedup_id", event->dedup_id);
+    if (event->kind == EVENT_ADDITION)
+        set_text(object, "call", event->terms);
     set_text(object, "author", event->author);
     set_text(object, "reason", event->reason);
     render_named(object, event->named, event->named_count);
@@ -42,7 +45,8 @@ static json_t *render_event(const struct event *event, uint64_t node)
 
 static bool is_wanted(const struct page *page, const struct event *event)
 {
-    return (event->kind == EVENT_CALL || event->kind == EVENT_ADJUSTMENT) &&
+    return (event->kind == EVENT_CALL || event->kind == EVENT_ADJUSTMENT ||
+            event->kind == EVENT_ADDITION) &&
            event->time_ms >= page->filter->from_ms && event->time_ms < page->filter->to_ms &&
            labels_match(page->filter, event->labels) &&
            tenant_set_has(&page->tenants, event->labels[LABEL_TENANT]);

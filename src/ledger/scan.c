@@ -69,7 +69,7 @@ static void visit_row(void *context, const struct stored_rollup *row)
 
 static void visit_event(const struct scanner *scanner, const struct event *event)
 {
-    if (event->bucket_ms >= scanner->scan->from_ms &&
+    if (event->kind != EVENT_RESERVATION && event->bucket_ms >= scanner->scan->from_ms &&
         tenant_set_has(&scanner->tenants, event->labels[LABEL_TENANT]))
         scanner->scan->visit(scanner->scan->context,
                              &(struct usage_row){event->bucket_ms, event->labels, event->figures,
@@ -146,7 +146,9 @@ enum status ledger_scan_rest(struct ledger *ledger, struct usage_scan *scan,
     struct reader *reader = reader_new(&ledger->archive, start);
     while (reader_next(reader, end)) {
         const struct decoded *record = reader->at.sequence > after ? reader_decode(reader) : NULL;
-        if (record && !record->event.hold && record->event.kind != EVENT_OPENING)
+        /* A hold was visited in its settlement's stead, but a reservation was not. */
+        if (record && (!record->event.hold || record->event.terms.length) &&
+            record->event.kind != EVENT_OPENING)
             visit_event(&scanner, &record->event);
     }
     table_free(&scanner.tenants.names);

@@ -10,7 +10,7 @@ struct tenant_chain {
 /* NULL for an event that makes none. */
 static struct rollup *rollup_for(struct tally *tally, const struct decoded *record)
 {
-    if (record->event.kind == EVENT_OPENING)
+    if (record->event.kind == EVENT_OPENING || record->event.kind == EVENT_RESERVATION)
         return NULL;
     struct rollup *rollup = table_find(&tally->rollups, record->usage_key);
     if (!rollup) {

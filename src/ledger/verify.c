@@ -62,7 +62,7 @@ static void read_records(struct verifier *verifier, struct position end)
         const struct event *event = &reader->decoded.event;
         verifier->events++;
         verifier->calls += event->kind == EVENT_CALL;
-        if (event->kind == EVENT_HOLD)
+        if (event->kind == EVENT_HOLD || event->kind == EVENT_RESERVATION)
             holds_add(verifier->holds, event->sequence, reader->frame.body);
         if (event->hold)
             check_settlement(verifier, event);

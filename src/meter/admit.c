@@ -75,7 +75,7 @@ static bool meets_unopened_quota(struct meter *meter, const struct call *call)
 
 static enum admission wait_for_opening(struct meter *meter, struct call *call)
 {
-    int64_t patience = OPENING_PATIENCE_MS - call_waited_ms(call);
+    int64_t patience = call_patience_ms(call, OPENING_PATIENCE_MS);
     if (patience <= 0)
         return refuse(meter, call, ERROR_UNAVAILABLE, "a new quota is still being set up");
     waiting_join(meter->waiting, call,
@@ -85,12 +85,12 @@ static enum admission wait_for_opening(struct meter *meter, struct call *call)
 
 static enum admission hold(struct meter *meter, struct call *call)
 {
-    if (call->unidentified || booking_hold(meter, call) == OK)
+    if (call->unidentified || call->unbooked || booking_hold(meter, call) == OK)
         return ADMISSION_ALLOWED;
     for (size_t index = 0; index < call->claim_count; index++)
         counters_undo(meter->counters, &call->claims[index], call->admitted);
     call->retry_after_ms = SECOND_MS;
-    return refuse(meter, call, ERROR_UNAVAILABLE, "usage cannot be recorded at the moment");
+    return refuse(meter, call, ERROR_UNAVAILABLE, CANNOT_RECORD);
 }
 
 /* The same limits apply afterwards, so each claim keeps its place. */
@@ -111,6 +111,14 @@ void meter_peek(struct meter *meter, struct call *call)
     counters_peek(meter->counters, call->claims, call->claim_count, now);
 }
 
+static enum admission try_dry(struct meter *meter, struct call *call)
+{
+    if (counters_peek(meter->counters, call->claims, call->claim_count, call->admitted))
+        return ADMISSION_ALLOWED;
+    const struct claim *worst = claims_worst(call);
+    return refuse_for(meter, call, worst, worst->wait_ms);
+}
+
 static enum admission attempt(struct meter *meter, struct call *call)
 {
     struct moment now = call->admitted;
@@ -123,6 +131,8 @@ static enum admission attempt(struct meter *meter, struct call *call)
         call->claim_count = 0;
         return wait_for_opening(meter, call);
     }
+    if (call->dry_run)
+        return try_dry(meter, call);
     const struct claim *lined = claim_with_line(meter, call);
     do {
         if (!lined && counters_take(meter->counters, call->claims, call->claim_count, now))
@@ -190,6 +200,8 @@ void meter_restart(struct call *call)
 
 static void count_refusal(struct meter *meter, const struct call *call)
 {
+    if (call->dry_run)
+        return;
     tally_refusal(meter->tallies, call);
     /* A stranger's bad key or wrong path is nobody's usage. */
     if (!call->facts.tenant && !call->blocker)

@@ -7,9 +7,8 @@
 _Static_assert(2 * CLAIMS_MAX < EVENT_CHARGES_MAX, "a counter and a mark for each, and a receipt");
 _Static_assert(CLAIMS_MAX + CUSTOM_UNITS_MAX <= EVENT_NAMED_MAX, "each claim may have overage");
 
-/* Returns what the event says of the call's receipt. */
-static enum receipt_state describe(struct event *event, const struct call *call,
-                                   const struct settlement *settlement)
+void booking_describe(struct event *event, const struct call *call,
+                      const struct settlement *settlement, const struct charge *receipt)
 {
     meter_label(event, call->policy, &call->facts, call->admitted.time_ms);
     charging_describe(event, call, settlement);
@@ -29,11 +28,20 @@ static enum receipt_state describe(struct event *event, const struct call *call,
         if (claim->marked)
             charges[event->charge_count++] = claim_mark_charge(claim);
     }
-    if (!call->receipt || call->receipt->journalled != RECEIPT_NEW)
-        return RECEIPT_NEW;
-    enum receipt_state state = charging_receipt(settlement);
+    if (receipt)
+        charges[event->charge_count++] = *receipt;
+}
+
+/* Returns what the event says of the call's receipt. */
+static enum receipt_state describe(struct event *event, const struct call *call,
+                                   const struct settlement *settlement)
+{
+    bool is_open = call->receipt && call->receipt->journalled == RECEIPT_NEW;
+    enum receipt_state state = is_open ? charging_receipt(settlement) : RECEIPT_NEW;
+    struct charge receipt;
     if (state != RECEIPT_NEW)
-        charges[event->charge_count++] = receipt_charge(call->receipt, state);
+        receipt = receipt_charge(call->receipt, state);
+    booking_describe(event, call, settlement, state != RECEIPT_NEW ? &receipt : NULL);
     return state;
 }
 

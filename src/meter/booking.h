@@ -3,6 +3,10 @@
 
 #include "meter/meter.h"
 
+/* Fills in the event's labels, figures and charges. `receipt` may be NULL. */
+void booking_describe(struct event *event, const struct call *call,
+                      const struct settlement *settlement, const struct charge *receipt);
+
 /* Journals the claims that were just taken, as they will count should Stint die with them held. */
 MUST_USE enum status booking_hold(struct meter *meter, struct call *call);
 

@@ -11,6 +11,7 @@
 
 /* What a call uses, apart from being one request. */
 struct spending {
+    int64_t extra_requests; /* -1 for what is added to a call that is counted elsewhere. */
     int64_t credits;
     int64_t bytes_in;
     int64_t bytes_out;
@@ -68,6 +69,11 @@ struct call {
     const struct escape *escapes;
     size_t escape_count;
     const struct sizer *sizer; /* May be NULL. */
+    bool lacks_address;        /* Limits on each address pass it by. */
+    bool dry_run;              /* It is judged, and nothing is taken, counted or journalled. */
+    bool unbooked;             /* Admission journals no hold; see direct.h. */
+    bool bounds_wait;          /* It waits for `max_wait_ms` at most. */
+    int64_t max_wait_ms;
     void (*on_decided)(struct call *call, enum admission admission);
 
     /* The meter sets these. While a call waits, its policy and facts may move to a later policy. */
@@ -77,7 +83,8 @@ struct call {
     size_t claim_room;
     struct moment arrived;
     struct moment admitted;
-    uint64_t hold; /* The sequence of its hold in the ledger, until it is settled. */
+    uint64_t hold;   /* The sequence of its hold in the ledger, until it is settled. */
+    uint64_t record; /* The sequence under which an unbooked call was journalled. */
     enum outcome outcome;
     bool rates_paid; /* By an earlier attempt. */
 

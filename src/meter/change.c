@@ -102,7 +102,7 @@ static void name_those_from_zero(const GArray *novelties)
     }
 }
 
-static struct facts facts_of(const struct policy *policy, const struct slice *labels)
+struct facts meter_facts_of(const struct policy *policy, const struct slice *labels)
 {
     struct facts facts = {
         .tenant = policy_tenant_named(policy, labels[LABEL_TENANT]),
@@ -132,7 +132,7 @@ static void add_row(void *context, const struct usage_row *row)
 {
     struct opening *opening = context;
     const struct change *change = opening->change;
-    struct facts facts = facts_of(change->draft, row->labels);
+    struct facts facts = meter_facts_of(change->draft, row->labels);
     struct binding bindings[BINDINGS_MAX];
     size_t count = resolve_call(change->draft, &facts, bindings);
     for (const struct binding *binding = bindings; binding < bindings + count; binding++) {

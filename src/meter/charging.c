@@ -24,6 +24,8 @@ static const struct terms {
 int64_t charging_amount(const struct limit *limit, const struct spending *spending)
 {
     switch (limit->unit) {
+    case UNIT_REQUESTS:
+        return 1 + spending->extra_requests;
     case UNIT_CREDITS:
         return spending->credits;
     case UNIT_BYTES:
@@ -91,7 +93,8 @@ int64_t charging_total(const struct call *call, const struct claim *claim,
 static void add_figures(int64_t *figures, struct terms terms, const struct spending *spent)
 {
     if (terms.received) {
-        figures[terms.billed ? FIGURE_REQUESTS : FIGURE_UNBILLED_REQUESTS] = 1;
+        figures[terms.billed ? FIGURE_REQUESTS : FIGURE_UNBILLED_REQUESTS] =
+            1 + spent->extra_requests;
         figures[terms.billed ? FIGURE_CREDITS : FIGURE_UNBILLED_CREDITS] = spent->credits;
     }
     if (terms.billed) {
@@ -101,7 +104,7 @@ static void add_figures(int64_t *figures, struct terms terms, const struct spend
     }
     if (!terms.costs)
         return;
-    figures[FIGURE_UPSTREAM_REQUESTS] = 1;
+    figures[FIGURE_UPSTREAM_REQUESTS] = 1 + spent->extra_requests;
     figures[FIGURE_UPSTREAM_CREDITS] = spent->credits;
     figures[FIGURE_INPUT_TOKENS] = spent->input_tokens;
     figures[FIGURE_CACHED_INPUT_TOKENS] = spent->cached_input_tokens;

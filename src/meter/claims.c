@@ -13,6 +13,8 @@ static bool applies(const struct call *call, const struct limit *limit)
     if (call->unidentified)
         return limit->rule.form == FORM_RATE && limit->unit == UNIT_REQUESTS &&
                (limit->each & EACH_IP);
+    if (call->lacks_address && (limit->each & EACH_IP))
+        return false;
     /* A route that is not enforced still uses up quotas, but must not take the rate or the slots
      * of the routes that are. */
     if (!is_enforced(call) && !rule_is_quota(&limit->rule))
@@ -80,9 +82,9 @@ int64_t claims_patience_ms(const struct call *call, const struct claim *claim)
 {
     const struct limit *limit = call_binding(call, claim)->limit;
     if (limit->excess == EXCESS_WAIT)
-        return limit->max_wait_ms - call_waited_ms(call);
+        return call_patience_ms(call, limit->max_wait_ms);
     return claim->fit == FIT_NO ? 0
-                                : call->policy->site->settings.hold_wait_ms - call_waited_ms(call);
+                                : call_patience_ms(call, call->policy->site->settings.hold_wait_ms);
 }
 
 const struct claim *claims_worst(const struct call *call)

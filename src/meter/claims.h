@@ -26,3 +26,9 @@ enum status claims_refusal(const struct claim *claim);
 
 /* How long a judged claim waits behind others that want `ahead` of the same counter. */
 int64_t claims_wait_behind_ms(const struct claim *claim, int64_t ahead);
+
+/* What is left of `most_ms`, or of the call's own bound if that is less. */
+static inline int64_t call_patience_ms(const struct call *call, int64_t most_ms)
+{
+    return (call->bounds_wait ? MIN(most_ms, call->max_wait_ms) : most_ms) - call_waited_ms(call);
+}

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "meter/holds.h"
 #include "meter/meter_private.h"
 #include "meter/tally.h"
 #include "meter/waiting.h"
@@ -32,6 +33,7 @@ enum status meter_open(struct ledger *ledger, struct source *source, size_t work
     meter->receipts = receipts_create();
     meter->waiting = waiting_create(meter);
     meter->tallies = tallies_create(worker_count);
+    meter->holds = holds_create();
     g_snprintf(meter->call_prefix, sizeof meter->call_prefix, "%016" PRIx64 "-",
                ledger_node(ledger));
     resume_timeline(meter);
@@ -47,6 +49,7 @@ void meter_free(struct meter *meter)
     receipts_free(meter->receipts);
     waiting_free(meter->waiting);
     tallies_free(meter->tallies);
+    holds_destroy(meter->holds);
     g_free(meter);
 }
 
@@ -75,6 +78,7 @@ void meter_tidy(struct meter *meter)
 {
     struct moment now = meter_now(meter);
     counters_sweep(meter->counters, now);
+    holds_tidy(meter, now);
     receipts_sweep(meter->receipts, now.time_ms);
     int64_t ahead_ms = now.time_ms - clock_wall_ms();
     if (ahead_ms > 10 * SECOND_MS && log_due(&meter->clock_warned_ns, 10 * MINUTE_MS))
@@ -115,6 +119,6 @@ struct slice meter_call_id(const struct meter *meter, const struct call *call)
 {
     struct buffer id = {.arena = call->arena};
     buffer_append(&id, (struct slice){meter->call_prefix, sizeof meter->call_prefix - 1});
-    buffer_append_integer(&id, (int64_t)call->hold);
+    buffer_append_integer(&id, (int64_t)(call->hold ? call->hold : call->record));
     return buffer_slice(&id);
 }

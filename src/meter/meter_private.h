@@ -11,6 +11,7 @@ struct meter {
     struct receipts *receipts;
     struct waiting *waiting;
     struct tallies *tallies;
+    struct holds *holds;
     struct timeline timeline;
     char call_prefix[sizeof "0123456789abcdef-"];
     /* Quotas of a later policy than this are still being started from earlier usage. */
@@ -18,12 +19,20 @@ struct meter {
     _Atomic int64_t clock_warned_ns;
 };
 
+#define CANNOT_RECORD "usage cannot be recorded at the moment"
+
 /* The line in which calls wait for that. */
 #define OPENING_LINE ((struct id){0, 1})
 
 /* Decides a waiting call again, and tells its door if that ends the wait. */
 void meter_retry(struct meter *meter, struct call *call);
 
+/* Tells the calls that wait for these claims' counters to try again. */
+void meter_wake_lines(struct meter *meter, const struct claim *claims, size_t count);
+
 /* Fills in when the event happened and whose it is. */
 void meter_label(struct event *event, const struct policy *policy, const struct facts *facts,
                  int64_t time_ms);
+
+/* The other way round: whatever the labels name that is still in the policy. */
+struct facts meter_facts_of(const struct policy *policy, const struct slice *labels);

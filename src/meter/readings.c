@@ -2,6 +2,7 @@
 
 #include "base/amount.h"
 #include "base/metric.h"
+#include "meter/holds.h"
 #include "meter/meter_private.h"
 #include "meter/tally.h"
 #include "meter/waiting.h"
@@ -86,6 +87,8 @@ void readings_write_metrics(struct meter *meter, struct buffer *out)
         uint64_t value;
     } rows[] = {
         {{"calls_waiting", "gauge", "Calls that wait for a limit."}, waiting_count(meter->waiting)},
+        {{"holds_open", "gauge", "Holds of the decision API that have not ended or expired."},
+         holds_count(meter->holds)},
         {{"counters", "gauge", "Counters in memory."}, census.live},
         {{"counter_overflows_total", "counter", "Claims that met a full each table."},
          census.overflows},

@@ -111,18 +111,33 @@ static bool add(struct receipts *receipts, struct shard *shard, const struct rec
     return true;
 }
 
+static enum receipt_state state_of(const struct entry *entry, struct receipt *receipt,
+                                   int64_t now_ms)
+{
+    if (!entry || has_ended(entry, now_ms))
+        return RECEIPT_NEW;
+    receipt->until_ms = entry->until_ms;
+    bool matches = entry->fingerprint == (receipt->fingerprint & FINGERPRINT_MASK);
+    return matches ? entry->state : RECEIPT_MISMATCH;
+}
+
+enum receipt_state receipts_look(struct receipts *receipts, struct receipt *receipt, int64_t now_ms)
+{
+    struct shard *shard = lock_shard(receipts, receipt->id);
+    enum receipt_state state =
+        state_of(g_hash_table_lookup(shard->entries, &receipt->id), receipt, now_ms);
+    pthread_mutex_unlock(&shard->lock);
+    return state;
+}
+
 enum receipt_state receipts_take(struct receipts *receipts, struct receipt *receipt, int64_t most,
                                  int64_t now_ms)
 {
     struct shard *shard = lock_shard(receipts, receipt->id);
     struct entry *entry = g_hash_table_lookup(shard->entries, &receipt->id);
-    enum receipt_state state = RECEIPT_NEW;
+    enum receipt_state state = state_of(entry, receipt, now_ms);
     receipt->journalled = RECEIPT_NEW;
-    if (entry && !has_ended(entry, now_ms)) {
-        bool matches = entry->fingerprint == (receipt->fingerprint & FINGERPRINT_MASK);
-        state = matches ? entry->state : RECEIPT_MISMATCH;
-        receipt->until_ms = entry->until_ms;
-    } else {
+    if (state == RECEIPT_NEW) {
         if (entry)
             forget(receipts, shard, entry);
         if (!add(receipts, shard, receipt, RECEIPT_IN_FLIGHT, most))

@@ -36,6 +36,10 @@ void receipts_free(struct receipts *receipts);
 MUST_USE enum receipt_state receipts_take(struct receipts *receipts, struct receipt *receipt,
                                           int64_t most, int64_t now_ms);
 
+/* What receipts_take would say, given room. Takes nothing. */
+enum receipt_state receipts_look(struct receipts *receipts, struct receipt *receipt,
+                                 int64_t now_ms);
+
 /* The charge that remembers the id as RECEIPT_CHARGED or RECEIPT_UNKNOWN. Of the events that
  * count, only one may carry it. */
 struct charge receipt_charge(const struct receipt *receipt, enum receipt_state state);

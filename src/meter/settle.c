@@ -5,10 +5,10 @@
 #include "meter/tally.h"
 #include "meter/waiting.h"
 
-static void wake_lines(struct meter *meter, const struct call *call)
+void meter_wake_lines(struct meter *meter, const struct claim *claims, size_t count)
 {
-    for (size_t index = 0; waiting_count(meter->waiting) && index < call->claim_count; index++)
-        waiting_wake(meter->waiting, call->claims[index].counter);
+    for (size_t index = 0; waiting_count(meter->waiting) && index < count; index++)
+        waiting_wake(meter->waiting, claims[index].counter);
 }
 
 void meter_foresee(struct meter *meter, struct call *call, enum outcome outcome)
@@ -21,7 +21,7 @@ void meter_foresee(struct meter *meter, struct call *call, enum outcome outcome)
             charging_counts(binding, outcome))
             counters_spend(meter->counters, claim, claim->spent + claim->amount, call->admitted);
     }
-    wake_lines(meter, call);
+    meter_wake_lines(meter, call->claims, call->claim_count);
 }
 
 bool meter_settle(struct meter *meter, struct call *call, const struct settlement *settlement)
@@ -37,7 +37,7 @@ bool meter_settle(struct meter *meter, struct call *call, const struct settlemen
      * crash would have charged the whole hold. */
     for (size_t index = 0; index < call->claim_count; index++)
         counters_release(meter->counters, &call->claims[index]);
-    wake_lines(meter, call);
+    meter_wake_lines(meter, call->claims, call->claim_count);
     tally_outcome(meter->tallies, call, latency_us);
     return status == OK;
 }

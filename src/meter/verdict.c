@@ -234,25 +234,88 @@ int64_t verdict_retry_after(const struct call *call)
     return CLAMP(seconds_rounded_up(call->retry_after_ms), 1, most);
 }
 
+const struct claim *verdict_tightest(const struct call *call, int64_t *remaining)
+{
+    struct shown tightest = {0};
+    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count;
+         claim++) {
+        if (!binding_is_own(call_binding(call, claim), &call->facts))
+            continue;
+        struct shown shown = show(call, claim);
+        keep_tighter(&tightest, &shown);
+    }
+    bool is_money = tightest.claim && tightest.limit->unit == UNIT_USD;
+    *remaining = is_money ? MAX(tightest.calls_left, 0) : tightest.remaining;
+    return tightest.claim;
+}
+
+static void append_amount(struct buffer *out, struct slice lead, const struct limit *limit,
+                          int64_t amount)
+{
+    if (limit->unit != UNIT_USD) {
+        append_parameter(out, lead, amount);
+        return;
+    }
+    buffer_append(out, lead);
+    buffer_append_byte(out, '"');
+    money_append(out, amount);
+    buffer_append_byte(out, '"');
+}
+
+static void append_reset_time(struct buffer *out, const struct claim *claim)
+{
+    buffer_append(out, SLICE(",\"reset\":\""));
+    time_append(out, whole_second_up(claim->reset_ms));
+    buffer_append_byte(out, '"');
+}
+
+/* The names of limits and units are words, which need no escaping. */
+static void append_limit(struct buffer *out, const struct binding *binding,
+                         const struct claim *claim)
+{
+    const struct limit *limit = binding->limit;
+    buffer_append(out, SLICE("{\"name\":\""));
+    buffer_append(out, limit->name);
+    buffer_append(out, SLICE("\",\"scope\":\""));
+    buffer_append(out, slice_of(scope_names[binding->owner->scope]));
+    buffer_append(out, SLICE("\",\"unit\":\""));
+    buffer_append(out, limit->unit_name);
+    append_amount(out, SLICE("\",\"limit\":"), limit, rule_size(claim->rule));
+    append_amount(out, SLICE(",\"used\":"), limit, claim->used);
+    append_amount(out, SLICE(",\"held\":"), limit, claim->held);
+    append_amount(out, SLICE(",\"remaining\":"), limit, claim_remaining(claim));
+    if (claim->reset_ms == NEVER_MS)
+        buffer_append(out, SLICE(",\"reset\":null"));
+    else
+        append_reset_time(out, claim);
+    buffer_append_byte(out, '}');
+}
+
+void verdict_append_limits(struct buffer *out, const struct call *call)
+{
+    buffer_append_byte(out, '[');
+    size_t start = out->length;
+    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count;
+         claim++) {
+        if (!binding_is_own(call_binding(call, claim), &call->facts))
+            continue;
+        if (out->length > start)
+            buffer_append_byte(out, ',');
+        append_limit(out, call_binding(call, claim), claim);
+    }
+    buffer_append_byte(out, ']');
+}
+
 void verdict_append_blocker(struct buffer *body, const struct call *call)
 {
     const struct claim *claim = call->blocker;
     const struct binding *binding = call_binding(call, claim);
     json_append_member(body, "limit", binding->limit->name);
     json_append_member(body, "scope", slice_of(scope_names[binding->owner->scope]));
-    if (binding_is_own(binding, &call->facts)) {
-        struct slice remaining = amount_text(call->arena, binding->limit, claim_remaining(claim));
-        buffer_append(body, SLICE(",\"remaining\":"));
-        if (binding->limit->unit == UNIT_USD)
-            json_append_string(body, remaining);
-        else
-            buffer_append(body, remaining);
-    }
-    if (claim->reset_ms != NEVER_MS) {
-        buffer_append(body, SLICE(",\"reset\":\""));
-        time_append(body, whole_second_up(claim->reset_ms));
-        buffer_append_byte(body, '"');
-    }
+    if (binding_is_own(binding, &call->facts))
+        append_amount(body, SLICE(",\"remaining\":"), binding->limit, claim_remaining(claim));
+    if (claim->reset_ms != NEVER_MS)
+        append_reset_time(body, claim);
     append_parameter(body, SLICE(",\"retry_after\":"), verdict_retry_after(call));
 }
 

@@ -18,5 +18,12 @@ void verdict_append_blocker(struct buffer *body, const struct call *call);
 /* The refusal as application/problem+json. */
 struct slice verdict_problem(const struct call *call);
 
+/* A JSON array of {name, scope, unit, limit, used, held, remaining, reset}. */
+void verdict_append_limits(struct buffer *out, const struct call *call);
+
+/* The limit that refused, or else the one that leaves the fewest such calls; NULL if none of them
+ * is the caller's own. What remains of money is given as a number of such calls. */
+const struct claim *verdict_tightest(const struct call *call, int64_t *remaining);
+
 /* For Access-Control-Expose-Headers. */
 extern const struct slice verdict_header_names;

@@ -25,7 +25,7 @@ static bool meets_budget(struct search *search, const struct route *route, struc
     facts->model = model;
     call_terms_find(search->policy, facts, &terms);
     const struct model_terms *own = search->owner->model_terms;
-    return route->upstream->api != API_NONE && route->enforce &&
+    return route->upstream && route->upstream->api != API_NONE && route->enforce &&
            (holder->scope != SCOPE_ROUTE || holder == &route->owner ||
             holder == &route->anonymous) &&
            (holder->scope != SCOPE_UPSTREAM || holder == &route->upstream->owner) &&
@@ -82,7 +82,7 @@ static bool check_own_budget(struct search *search)
          route++) {
         if (!check_list(search, route, 1, route->models) ||
             !check_list(search, route, 1, allowed_by(&route->owner)) ||
-            !check_list(search, route, 1, allowed_by(&route->upstream->owner)))
+            !check_list(search, route, 1, allowed_by((const struct owner *)route->upstream)))
             return false;
     }
     return check_list(search, site->routes, site->route_count, search->budget->limit->models) &&
@@ -135,7 +135,7 @@ static bool check_callers_lists(struct search *search)
         for (size_t pair = 0; pair < models.count * site->route_count; pair++) {
             const struct route *route = &site->routes[pair / models.count];
             struct slice model = models.items[pair % models.count];
-            if (route->upstream->api != API_NONE &&
+            if (route->upstream && route->upstream->api != API_NONE &&
                 !model_is_priced(policy_model(search->policy, route->upstream, model), false,
                                  clock_wall_ms()) &&
                 !check_list_on_route(search, route, model))

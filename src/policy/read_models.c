@@ -179,7 +179,7 @@ bool finish_llm_upstream(struct reader *reader, json_t *object, struct upstream 
 bool finish_llm_route(struct reader *reader, json_t *object, struct route *route)
 {
     route->has_own_price = has_member(object, "price");
-    if (route->upstream->api == API_NONE &&
+    if (route->upstream && route->upstream->api == API_NONE &&
         (route->models.count || route->owner.model_terms || route->passthrough))
         return reader_fail(
             reader, "settings for models need an upstream with api, such as \"api: openai\"");

@@ -159,6 +159,10 @@ static const struct field route_fields[] = {
 
 static bool link_upstream(struct reader *reader, const struct site *site, struct route *route)
 {
+    if (route->upstream_name.length == 0) {
+        route->price = MAX(route->price, 0);
+        return true;
+    }
     route->upstream = site_upstream(site, route->upstream_name);
     if (route->upstream) {
         route->price = route->price < 0 ? route->upstream->price : route->price;
@@ -195,8 +199,9 @@ static bool read_route(struct reader *reader, json_t *value, const struct field 
     route->anonymous.id = ID_OF(SLICE("anonymous"), name);
     if (!read_object(reader, value, route_fields, route))
         return false;
-    if (!name.length || !has_member(value, "match") || !route->upstream_name.length)
-        return reader_fail(reader, "a route needs a name, a match and an upstream");
+    if (!name.length || (route->upstream_name.length && !has_member(value, "match")))
+        return reader_fail(reader, "a route needs a name, and with an upstream also a match");
+    route->by_name_only = !has_member(value, "match");
     if (!g_hash_table_insert(site->routes_by_name, &route->owner.name, route))
         return reader_fail_at(reader, "name", "another route is already named \"%s\"", name.data);
     if (route->needs_key && route->anonymous.limits.count)

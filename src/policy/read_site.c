@@ -131,6 +131,7 @@ static const char *const dialect_names[] = {"draft-6",  "draft-7", "draft-8",
 static const struct field site_fields[] = {
     SETTING("listen", read_listenings, listen),
     SETTING("control", read_listening, control),
+    SETTING("resp", read_listening, resp),
     SETTING("data_dir", read_path, data_dir),
     SETTING("admin_token", read_text, admin_token, .least = TOKEN_MIN_BYTES),
     SETTING("workers", read_amount, workers, .least = 1, .most = WORKERS_MAX),
@@ -153,6 +154,7 @@ static const struct field site_fields[] = {
     SETTING("billing", read_nested, billing, .detail = billing_fields),
     SETTING("stripe", read_stripe, stripe),
     SETTING("counters", read_nested, counters, .detail = counter_fields),
+    SETTING("max_holds", read_amount, max_holds, .least = 1, .most = 1000000),
     SETTING("log", read_nested, log, .detail = log_fields_table),
     FIELD("jwt", read_issuers, struct site, issuers),
     FIELD("limits", read_limits, struct site, global.limits),
@@ -202,6 +204,7 @@ static const struct settings defaults = {
     .billing = {.close_after_ms = HOUR_MS},
     .stripe = {.every_ms = MINUTE_MS},
     .counters = {.per_table = 1000000, .total = 4000000},
+    .max_holds = 100000,
     .log = {.level = LOG_INFO},
 };
 

@@ -71,7 +71,7 @@ static const struct route *first_match(const struct site *site, size_t from,
 {
     for (size_t index = from; index < site->route_count; index++) {
         const struct route *route = &site->routes[index];
-        if (path_matches(&route->pattern, reading, path) &&
+        if (path_matches(&route->pattern, reading, path) && !route->by_name_only &&
             method_matches(route->pattern.methods, target->method) &&
             (route->hosts.count == 0 || any_matches(route->hosts, bare_host(target->host))))
             return route;
@@ -139,5 +139,10 @@ enum status site_match(const struct site *site, struct arena *arena, struct targ
 enum status site_match_next(const struct site *site, struct arena *arena, struct target *target,
                             const struct route **route, struct problem *problem)
 {
-    return match_from(site, (size_t)(*route - site->routes) + 1, arena, target, route, problem);
+    enum status status = OK;
+    do
+        status =
+            match_from(site, (size_t)(*route - site->routes) + 1, arena, target, route, problem);
+    while (status == OK && !(*route)->upstream);
+    return status;
 }

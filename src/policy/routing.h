@@ -14,7 +14,7 @@ struct target {
 MUST_USE enum status site_match(const struct site *site, struct arena *arena, struct target *target,
                                 const struct route **route, struct problem *problem);
 
-/* The same, among the routes that follow `*route`. */
+/* The same, among the routes that follow `*route` and have an upstream. */
 MUST_USE enum status site_match_next(const struct site *site, struct arena *arena,
                                      struct target *target, const struct route **route,
                                      struct problem *problem);

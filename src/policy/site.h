@@ -89,13 +89,14 @@ struct route {
     struct texts models; /* Likewise. */
     struct slice strip;
     struct slice upstream_name;
-    const struct upstream *upstream;
+    const struct upstream *upstream; /* NULL if it is only for decisions. */
     int64_t cost;
     int64_t price; /* Its own, or else its upstream's. */
     bool has_own_price;
     bool passthrough;          /* For what cannot be metered at an LLM provider. */
     struct fallbacks on_error; /* In place of its upstream's. */
     bool resend;               /* A call that may have arrived can be sent again. */
+    bool by_name_only;         /* It has no pattern, and only decisions can name it. */
     bool needs_key;
     bool enforce;
     enum idempotency idempotency;
@@ -134,6 +135,7 @@ struct stripe_settings {
 struct settings {
     struct listenings listen;
     struct listening control;
+    struct listening resp; /* With no address, the Redis protocol is off. */
     struct slice data_dir;
     struct slice admin_token;
     int64_t workers; /* 0 is one for each core. */
@@ -181,6 +183,7 @@ struct settings {
         int64_t close_after_ms;
     } billing;
     struct stripe_settings stripe;
+    int64_t max_holds;
     struct log_settings {
         enum log_level level;
         bool calls;

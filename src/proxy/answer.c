@@ -65,11 +65,6 @@ void answer_dress(const struct passage *passage, struct headers *headers)
     cors_add_headers(passage, headers);
 }
 
-enum outcome answer_outcome(int status)
-{
-    return status == 429 || status >= 500 ? OUTCOME_FAILED : OUTCOME_ANSWERED;
-}
-
 enum flow answer_whole(struct passage *passage, int status, struct headers *headers,
                        struct slice type, struct slice body)
 {
@@ -139,6 +134,6 @@ enum flow step_reply(struct passage *passage)
     if (reply->type.length)
         headers_add(&head.headers, passage->call.arena, SLICE("Content-Type"), reply->type);
     passage->attempt.settlement.outcome =
-        passage->call.facts.upstream ? answer_outcome(head.status) : OUTCOME_SUBSTITUTED;
+        passage->call.facts.upstream ? outcome_of_status(head.status) : OUTCOME_SUBSTITUTED;
     return relay_whole(passage, &head, reply->body);
 }

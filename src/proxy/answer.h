@@ -8,9 +8,6 @@ void answer_dress(const struct passage *passage, struct headers *headers);
 
 bool answer_is_limit_header(struct slice name);
 
-/* The outcome of a call whose upstream answered with this status. */
-enum outcome answer_outcome(int status);
-
 /* Each of these settles if there is a hold, sends a whole answer and returns FLOW_END. */
 enum flow answer_whole(struct passage *passage, int status, struct headers *headers,
                        struct slice type, struct slice body);

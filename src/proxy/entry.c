@@ -28,7 +28,11 @@ enum flow step_route(struct passage *passage)
     if (site_match(site, call->arena, &passage->target, &call->facts.route, &problem) != OK)
         return answer_refuse(passage, problem.status, problem.message);
     call->facts.upstream = call->facts.route->upstream;
-    return FLOW_NEXT;
+    if (call->facts.upstream)
+        return FLOW_NEXT;
+    /* The pipeline counts on every route having one. */
+    call->facts.route = NULL;
+    return answer_refuse(passage, ERROR_NOT_FOUND, "the route of this request has no upstream");
 }
 
 /* Guessing keys counts against the address's rates, and past those nobody learns whether a guess

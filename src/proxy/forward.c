@@ -75,14 +75,14 @@ static void take_grpc_status(struct passage *passage, const struct headers *fiel
     if (status == GATEWAY_TIMEOUT && headers_find(&request->headers, SLICE("grpc-timeout")))
         status = CALLER_LEFT;
     passage->attempt.settlement.status = status;
-    passage->attempt.settlement.outcome = answer_outcome(status);
+    passage->attempt.settlement.outcome = outcome_of_status(status);
 }
 
 static void on_head(void *context, struct response_head *head)
 {
     struct passage *passage = context;
     passage->attempt.settlement.status = head->status;
-    passage->attempt.settlement.outcome = answer_outcome(head->status);
+    passage->attempt.settlement.outcome = outcome_of_status(head->status);
     take_grpc_status(passage, &head->headers);
     reported_read(passage, &head->headers);
     clean(passage, passage->call.arena, &head->headers);

@@ -4,6 +4,7 @@ export * from './client.ts';
 export * from './clock.ts';
 export * from './disk.ts';
 export * from './dns.ts';
+export * from './doors.ts';
 export * from './http2.ts';
 export * from './raw.ts';
 export * from './stint.ts';

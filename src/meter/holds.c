@@ -1,0 +1,256 @@
+#include <inttypes.h>
+#include <pthread.h>
+
+#include "meter/hold.h"
+#include "meter/meter_private.h"
+#include "meter/tally.h"
+
+enum { CHECKSUM_BITS = 30, ID_DIGITS = 32, FORGOTTEN_AT_ONCE = 10000 };
+
+struct holds {
+    pthread_mutex_t lock; /* Held over a settlement, so that its repeat is not answered first. */
+    GHashTable *by_id;
+    GSequence *open;
+    GSequence *expired;
+    int64_t forgotten_s; /* The latest deadline of a hold that gave up its place. */
+    _Atomic int64_t next_deadline_ms;
+    _Atomic uint64_t open_count;
+};
+
+static unsigned hash_hold_id(const void *id)
+{
+    return (unsigned)((const struct id *)id)->high;
+}
+
+struct holds *holds_create(void)
+{
+    struct holds *holds = g_new0(struct holds, 1);
+    pthread_mutex_init(&holds->lock, NULL);
+    holds->by_id = g_hash_table_new_full(hash_hold_id, id_match, NULL, (GDestroyNotify)hold_free);
+    holds->open = g_sequence_new(NULL);
+    holds->expired = g_sequence_new(NULL);
+    holds->next_deadline_ms = NEVER_MS;
+    return holds;
+}
+
+void holds_destroy(struct holds *holds)
+{
+    g_sequence_free(holds->open);
+    g_sequence_free(holds->expired);
+    g_hash_table_unref(holds->by_id);
+    g_free(holds);
+}
+
+uint64_t holds_count(const struct holds *holds)
+{
+    return holds->open_count;
+}
+
+static struct id seal(const struct meter *meter, uint64_t nonce, uint64_t deadline_s)
+{
+    struct id sum =
+        id_pair((struct id){nonce, deadline_s}, (struct id){ledger_node(meter->ledger), 0});
+    return (struct id){nonce, deadline_s << CHECKSUM_BITS | sum.low >> (64 - CHECKSUM_BITS)};
+}
+
+static struct id new_id(const struct meter *meter, const struct once *once, int64_t deadline_s)
+{
+    uint64_t nonce = once->receipt.id.high;
+    if (!once->text.length)
+        random_fill(&nonce, sizeof nonce);
+    return seal(meter, nonce, (uint64_t)deadline_s);
+}
+
+struct id hold_id_of(const struct meter *meter, const struct once *once)
+{
+    return new_id(meter, once, (once->receipt.until_ms - HOLD_LATE_MS) / SECOND_MS);
+}
+
+int64_t hold_deadline_s(struct id hold)
+{
+    return (int64_t)(hold.low >> CHECKSUM_BITS);
+}
+
+void hold_id_append(struct buffer *out, struct id hold)
+{
+    out->length += (size_t)g_snprintf(buffer_reserve(out, ID_DIGITS + 1), ID_DIGITS + 1,
+                                      "%016" PRIx64 "%016" PRIx64, hold.high, hold.low);
+}
+
+static bool parse_id(const struct meter *meter, struct slice text, struct id *id)
+{
+    *id = (struct id){0};
+    for (size_t index = 0; index < text.length; index++) {
+        int digit = g_ascii_xdigit_value(text.data[index]);
+        if (digit < 0)
+            return false;
+        *id = (struct id){id->high << 4 | id->low >> 60, id->low << 4 | (uint64_t)digit};
+    }
+    return text.length == ID_DIGITS &&
+           id_equal(*id, seal(meter, id->high, (uint64_t)hold_deadline_s(*id)));
+}
+
+static struct hold *first_of(GSequence *sequence)
+{
+    return g_sequence_is_empty(sequence) ? NULL
+                                         : g_sequence_get(g_sequence_get_begin_iter(sequence));
+}
+
+static void unlock(struct holds *holds)
+{
+    const struct hold *next = first_of(holds->open);
+    holds->next_deadline_ms = next ? next->terms.deadline_ms : NEVER_MS;
+    pthread_mutex_unlock(&holds->lock);
+}
+
+static int compare_deadlines(const void *left, const void *right, G_GNUC_UNUSED void *context)
+{
+    int64_t first = ((const struct hold *)left)->terms.deadline_ms;
+    int64_t second = ((const struct hold *)right)->terms.deadline_ms;
+    return (first > second) - (first < second);
+}
+
+static void add(struct holds *holds, struct hold *hold)
+{
+    g_hash_table_insert(holds->by_id, &hold->terms.id, hold);
+    hold->place = g_sequence_insert_sorted(holds->open, hold, compare_deadlines, NULL);
+    holds->open_count++;
+}
+
+static void drop(struct holds *holds, struct hold *hold)
+{
+    holds->open_count -= !hold->expired;
+    g_sequence_remove(hold->place);
+    g_hash_table_remove(holds->by_id, &hold->terms.id);
+}
+
+void holds_expire(struct meter *meter, int64_t now_ms)
+{
+    struct holds *holds = meter->holds;
+    if (now_ms < atomic_load_explicit(&holds->next_deadline_ms, memory_order_relaxed))
+        return;
+    pthread_mutex_lock(&holds->lock);
+    for (struct hold *hold; (hold = first_of(holds->open)) && hold->terms.deadline_ms <= now_ms;) {
+        hold_give_back(meter, hold);
+        hold->expired = true;
+        holds->open_count--;
+        g_sequence_move(hold->place, g_sequence_get_end_iter(holds->expired));
+    }
+    unlock(holds);
+}
+
+/* Until now the ledger had an expired hold as open, which is how a restart finds it. */
+static bool forget_oldest(struct meter *meter, const struct policy *policy)
+{
+    struct holds *holds = meter->holds;
+    struct hold *hold = first_of(holds->expired);
+    struct arena arena = {0};
+    struct problem problem;
+    bool released =
+        hold && hold_settle(meter, hold, &(struct call){.arena = &arena, .policy = policy},
+                            &(struct closing){.releases = true}, &problem) == OK;
+    arena_free(&arena);
+    if (released) {
+        holds->forgotten_s = MAX(holds->forgotten_s, hold_deadline_s(hold->terms.id));
+        drop(holds, hold);
+    }
+    return released;
+}
+
+void holds_tidy(struct meter *meter, struct moment now)
+{
+    struct holds *holds = meter->holds;
+    holds_expire(meter, now.time_ms);
+    const struct policy *policy = source_hold(meter->source);
+    bool more = true;
+    for (size_t count = 0; more && count < FORGOTTEN_AT_ONCE; count++) {
+        pthread_mutex_lock(&holds->lock);
+        const struct hold *hold = first_of(holds->expired);
+        more = hold && hold->terms.deadline_ms <= now.time_ms - HOLD_LATE_MS &&
+               forget_oldest(meter, policy);
+        unlock(holds);
+    }
+    source_drop(policy);
+}
+
+static void resume(void *context, const struct event *reservation)
+{
+    struct meter *meter = context;
+    const struct policy *policy = source_hold(meter->source);
+    add(meter->holds, hold_resume(meter, policy, reservation));
+    source_drop(policy);
+}
+
+void holds_resume(struct meter *meter)
+{
+    pthread_mutex_lock(&meter->holds->lock);
+    ledger_each_reservation(meter->ledger, resume, meter);
+    unlock(meter->holds);
+    holds_expire(meter, meter_now(meter).time_ms);
+}
+
+static const char *write_hold(struct meter *meter, struct call *call, const struct once *once,
+                              const struct charge *receipt, void *context)
+{
+    const struct hold_terms *terms = context;
+    struct holds *holds = meter->holds;
+    pthread_mutex_lock(&holds->lock);
+    bool has_room = g_hash_table_size(holds->by_id) < call->policy->site->settings.max_holds ||
+                    forget_oldest(meter, call->policy);
+    struct hold *hold =
+        has_room ? hold_create(meter, call, terms->id, terms->deadline_ms, once->text, receipt)
+                 : NULL;
+    if (hold)
+        add(holds, hold);
+    unlock(holds);
+    return hold ? NULL : has_room ? CANNOT_RECORD : "as many holds are open as max_holds allows";
+}
+
+enum status holds_open(struct meter *meter, struct call *call, struct once *once, int64_t ttl_ms,
+                       struct id *hold)
+{
+    int64_t deadline_ms = call->admitted.time_ms + ttl_ms;
+    int64_t deadline_s = seconds_rounded_up(deadline_ms);
+    struct hold_terms terms = {.id = new_id(meter, once, deadline_s), .deadline_ms = deadline_ms};
+    enum status status =
+        once_book(meter, call, once, deadline_s * SECOND_MS + HOLD_LATE_MS, write_hold, &terms);
+    *hold = status == OK ? terms.id : (struct id){0};
+    return status;
+}
+
+static enum status close_locked(struct meter *meter, struct call *call, struct closing *closing,
+                                struct id id, struct problem *problem)
+{
+    struct holds *holds = meter->holds;
+    struct hold *hold = g_hash_table_lookup(holds->by_id, &id);
+    int64_t now_ms = meter_now(meter).time_ms;
+    if (!hold) {
+        closing->repeated = true;
+        int64_t known_after_s = MAX(holds->forgotten_s, seconds_rounded_up(now_ms - HOLD_LATE_MS));
+        return closing->releases || hold_deadline_s(id) > known_after_s
+                   ? OK
+                   : problem_set(problem, ERROR_CONFLICT,
+                                 "this hold expired too long ago to be settled; unless it was "
+                                 "settled before, send its usage as an event");
+    }
+    if (closing->project.length && !slice_equal(closing->project, hold->labels[LABEL_PROJECT]))
+        return problem_set(problem, ERROR_NOT_FOUND, "there is no such hold");
+    closing->late = hold->terms.deadline_ms <= now_ms;
+    if (hold_settle(meter, hold, call, closing, problem) != OK)
+        return problem->status;
+    tally_outcome(meter->tallies, call, (now_ms - hold->time_ms) * 1000);
+    drop(holds, hold);
+    return OK;
+}
+
+enum status holds_close(struct meter *meter, struct call *call, struct closing *closing,
+                        struct problem *problem)
+{
+    struct id id;
+    if (!parse_id(meter, closing->hold, &id))
+        return problem_set(problem, ERROR_NOT_FOUND, "there is no such hold");
+    pthread_mutex_lock(&meter->holds->lock);
+    enum status status = close_locked(meter, call, closing, id, problem);
+    unlock(meter->holds);
+    return status;
+}
