@@ -10,6 +10,7 @@ struct price_search {
     struct slice provider;
     char *part;
     json_t *items;
+    GHashTable *listed; /* A set, as "provider/name". */
 };
 
 static void add_item(const struct price_search *search, const struct provider *provider,
@@ -18,6 +19,9 @@ static void add_item(const struct price_search *search, const struct provider *p
     g_autofree char *folded = g_ascii_strdown(name.data, (gssize)name.length);
     if (!strstr(folded, search->part) ||
         (search->provider.length && (!provider || provider != catalog_provider(search->provider))))
+        return;
+    if (!g_hash_table_add(search->listed,
+                          g_strconcat(provider ? provider_id(provider) : "", "/", folded, NULL)))
         return;
     struct model model = model_find(search->overrides, provider, name);
     json_t *item = json_pack("{s:s?,s:o,s:s}", "provider", provider ? provider_id(provider) : NULL,
@@ -55,8 +59,9 @@ static void add_own(const struct price_search *search, const struct policy *poli
 json_t *prices_list(const struct policy *policy, struct slice provider, struct slice part)
 {
     g_autofree char *folded = g_ascii_strdown(part.length ? part.data : "", (gssize)part.length);
+    g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct price_search search = {policy ? policy_overrides(policy) : NULL, provider, folded,
-                                  json_array()};
+                                  json_array(), listed};
     if (policy)
         add_own(&search, policy);
     for (size_t index = 0; index < catalog_size(); index++)

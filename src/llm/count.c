@@ -2,7 +2,7 @@
 
 #include "llm/content.h"
 
-enum { TOOL_EXCHANGE = 8, SEALED_BYTES_PER_TOKEN = 4, BOUND_SLACK = 16, SAMPLE_BYTES = 32768 };
+enum { TOOL_EXCHANGE = 8, BOUND_SLACK = 16, SAMPLE_BYTES = 32768 };
 
 static int64_t call_overhead(const struct llm_request *request, const struct family *family)
 {
@@ -39,6 +39,7 @@ struct counter {
     const struct family *family; /* NULL counts characters. */
     struct buffer plain;
     int64_t stride; /* Above one, only that fraction of each text is counted. */
+    size_t sampled_bytes;
     int64_t total;
 };
 
@@ -56,11 +57,17 @@ static void count_text(struct content_visitor *visitor, enum text_kind kind, str
     if (!counter->family && kind != TEXT_WORDS && kind != TEXT_STRUCTURE)
         return;
     if (kind == TEXT_TOKEN || kind == TEXT_SEALED) {
-        counter->total += kind == TEXT_TOKEN ? 1 : (int64_t)text.length / SEALED_BYTES_PER_TOKEN;
+        counter->total += kind == TEXT_TOKEN ? 1 : (int64_t)text.length / USUAL_BYTES_PER_TOKEN;
+        return;
+    }
+    /* A body of countless short texts must not be counted whole. */
+    if (counter->stride > 1 && counter->sampled_bytes > 2 * (size_t)SAMPLE_BYTES) {
+        counter->total += (int64_t)text.length / USUAL_BYTES_PER_TOKEN;
         return;
     }
     int64_t scale = MAX(MIN(counter->stride, (int64_t)text.length / 16), 1);
     text.length /= (size_t)scale;
+    counter->sampled_bytes += text.length;
     if (text.length && memchr(text.data, '\\', text.length)) {
         counter->plain.length = 0;
         json_unescape(&counter->plain, text);

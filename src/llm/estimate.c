@@ -1,7 +1,8 @@
 #include "llm/estimate.h"
 
+#include "llm/family.h"
+
 enum {
-    BYTES_PER_TOKEN = 4,
     REASONING_TOKENS_PER_SECOND = 100,
     /* Search results or a stored conversation of an ordinary size. */
     UNSEEN_INPUT_TOKENS = 16384,
@@ -12,8 +13,8 @@ static int64_t estimate_output(const struct answer_reader *answer, struct estima
     if (answer->findings.in_background)
         return basis.most_output;
     /* An event holds at least one token, and with most providers just one. */
-    int64_t seen =
-        MAX(answer->text_events, (answer->text_bytes + BYTES_PER_TOKEN - 1) / BYTES_PER_TOKEN);
+    int64_t seen = MAX(answer->text_events,
+                       (answer->text_bytes + USUAL_BYTES_PER_TOKEN - 1) / USUAL_BYTES_PER_TOKEN);
     int64_t unseen = basis.silent_ms * REASONING_TOKENS_PER_SECOND / 1000;
     return MIN(seen + unseen, basis.most_output);
 }

@@ -6,6 +6,9 @@
 #include "llm/model_spec.h"
 #include "llm/tokenizer.h"
 
+/* For text that is not counted. */
+enum { USUAL_BYTES_PER_TOKEN = 4 };
+
 /* Tokens that a provider puts around the caller's text. */
 struct overhead {
     int turn;

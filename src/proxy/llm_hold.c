@@ -9,7 +9,6 @@ enum {
     LOWEST_WRITTEN_CAP = 256,
     UNKNOWN_WINDOW = 1 << 20,
     RATE_OUTPUT = 256,
-    RATE_BYTES_PER_TOKEN = 4,
     NEAR_LIMIT_HOLDS = 8,
     MOST_SHRINKS = 4, /* In one decision, while other calls keep changing what is left. */
 };
@@ -93,7 +92,7 @@ static int64_t amount_for(const struct sizer *sizer, const struct call *call,
         return whole;
     int64_t input = !is_rate           ? call->expected.input_tokens
                     : hold->is_counted ? hold->input
-                                       : hold->input / RATE_BYTES_PER_TOKEN;
+                                       : hold->input / USUAL_BYTES_PER_TOKEN;
     struct spending less =
         seen_case(hold, input, MIN(hold->cap, limit->hold_output ?: RATE_OUTPUT));
     return MIN(whole, charging_amount(limit, &less));

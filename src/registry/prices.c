@@ -37,9 +37,10 @@ static void add_affected(const struct edit *edit, GPtrArray *out)
 {
     for (guint index = 0; index < edit->touches->len; index++) {
         const struct touch *touch = edit->touches->pdata[index];
-        if (!bears_on_prices(touch->before) && !bears_on_prices(touch->after))
+        const struct owner *owner = touch->after ?: touch->before;
+        if (!owner || (!bears_on_prices(touch->before) && !bears_on_prices(touch->after)))
             continue;
-        enum scope scope = (touch->after ?: touch->before)->scope;
+        enum scope scope = owner->scope;
         /* Nobody can have a plan or project yet that has only now been made. */
         if (scope == SCOPE_MODEL || (scope < SCOPE_TENANT && touch->before)) {
             g_ptr_array_set_size(out, 0);

@@ -197,6 +197,30 @@ TEST(an_empty_account_is_told_from_a_callers_mistake)
     assert_false(answer.findings.out_of_credit);
 }
 
+TEST(damaged_streams_read_alike_at_any_split)
+{
+    const char *samples[] = {WORD WORD STOP USAGE DONE, START START, DELTA DELTA,
+                             "[" FIRST "," LAST "]", LAST};
+    const enum operation operations[] = {OPERATION_CHAT, OPERATION_MESSAGES, OPERATION_RESPONSES,
+                                         OPERATION_GENERATE, OPERATION_GENERATE};
+    const char damage[] = "{}[]\",:\\\r\n 9";
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    for (int round = 0; round < 5000; round++) {
+        g_autofree char *text = g_strdup(quoted(samples[round % 5]));
+        struct slice body = slice_of(text);
+        for (int left = 1 + round % 3; left > 0; left--)
+            text[g_rand_int_range(random, 1, (int)body.length)] =
+                damage[g_rand_int_range(random, 0, sizeof damage - 1)];
+        relay(operations[round % 5], body, body.length, 1, true);
+        g_autofree char *whole = g_strdup(buffer_text(&passed));
+        int64_t input = usage_input(&answer.findings.usage);
+        relay(operations[round % 5], body, 1, 1 + (size_t)round % 7, true);
+        if (strcmp(buffer_text(&passed), whole) != 0 ||
+            usage_input(&answer.findings.usage) != input)
+            fail_msg("%s", text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -208,6 +232,7 @@ int main(void)
         cmocka_unit_test(geminis_last_report_wins),
         cmocka_unit_test(a_huge_event_is_read_in_bounded_memory),
         cmocka_unit_test(an_empty_account_is_told_from_a_callers_mistake),
+        cmocka_unit_test(damaged_streams_read_alike_at_any_split),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -29,14 +29,19 @@ static const struct llm_request *read_body(const char *path, const char *text)
     return &request;
 }
 
-static void assert_edited(struct request_edit edit, const char *expected)
+static const char *edited(struct request_edit edit)
 {
     struct body_parts parts = request_edit_body(&request, &edit, &arena);
     struct buffer body = {.arena = &arena};
     for (size_t index = 0; index < parts.count; index++)
         buffer_append(&body, parts.items[index]);
-    assert_string_equal(buffer_text(&body), quoted(expected));
     assert_int_equal(parts.length, body.length);
+    return buffer_text(&body);
+}
+
+static void assert_edited(struct request_edit edit, const char *expected)
+{
+    assert_string_equal(edited(edit), quoted(expected));
 }
 
 static int64_t tokens_of(const char *path, const char *text)
@@ -257,6 +262,61 @@ TEST(truncation_keeps_system_text_the_last_turn_and_tool_exchanges)
                      "{'input':[" OUTPUT "," SPLIT "]}");
 }
 
+static void append_random_value(GString *text, GRand *random, int depth)
+{
+    static const char *const keys[] = {"model",         "messages",         "input",
+                                       "contents",      "stream",           "stream_options",
+                                       "include_usage", "max_tokens",       "max_completion_tokens",
+                                       "n_predict",     "generationConfig", "maxOutputTokens",
+                                       "tools",         "system",           "role",
+                                       "type",          "image_url",        "source",
+                                       "data",          "inlineData",       "input_audio",
+                                       "file_data",     "fallbacks",        "id",
+                                       "parts"};
+    static const char *const scalars[] = {
+        "null", "true", "7", "-1", "'user'", "'tool_result'", "'data:,/9j/'", "'\\u00'", "''"};
+    int kind = depth == 0 ? 0 : g_rand_int_range(random, depth > 3 ? 2 : 0, 4);
+    if (kind > 1) {
+        g_string_append(text, scalars[g_rand_int_range(random, 0, COUNT_OF(scalars))]);
+        return;
+    }
+    g_string_append(text, kind ? "[" : "{");
+    for (int left = g_rand_int_range(random, 0, 5); left > 0; left--) {
+        if (kind == 0)
+            g_string_append_printf(text,
+                                   "'%s':", keys[g_rand_int_range(random, 0, COUNT_OF(keys))]);
+        append_random_value(text, random, depth + 1);
+        g_string_append(text, left > 1 ? "," : " ");
+    }
+    g_string_append(text, kind ? "]" : "}");
+}
+
+TEST(any_body_that_is_read_can_be_edited_and_read_again)
+{
+    const char *paths[] = {CHAT, RESPONSES, MESSAGES, GENERATE};
+    const struct family *family = family_of(SLICE("claude"), FAMILY_UNKNOWN);
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    for (int round = 0; round < 40000; round++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        append_random_value(text, random, 0);
+        if (try_read(paths[round % 4], text->str) != OK)
+            continue;
+        int64_t cap = request.output_cap == NO_OUTPUT_CAP ? 50 : request.output_cap;
+        bool was_foreign = request.places.cap_is_foreign;
+        struct input_count count = input_count(&request, family, 0);
+        const char *body = edited((struct request_edit){
+            SLICE("gemini-2.5-pro"), request.endpoint.model.length > 0, 50, round % 8 < 4, &count});
+        buffer_free(&count.spans);
+        /* A foreign cap is repeated on purpose, and Stint itself would call that naming it twice.
+         */
+        enum status status = try_read(paths[round % 4], body);
+        if (was_foreign ? status != OK && !strstr(problem.message, "cap twice")
+                        : status != OK || request.output_cap != cap || request.hides_usage ||
+                              !slice_equal(request.model, SLICE("gemini-2.5-pro")))
+            fail_msg("%s became %s", text->str, body);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -268,6 +328,7 @@ int main(void)
         cmocka_unit_test(text_is_counted_as_openai_counts_it),
         cmocka_unit_test(media_count_by_their_size_and_not_as_text),
         cmocka_unit_test(truncation_keeps_system_text_the_last_turn_and_tool_exchanges),
+        cmocka_unit_test(any_body_that_is_read_can_be_edited_and_read_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
