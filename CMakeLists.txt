@@ -29,6 +29,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libcurl
   liburing
   libnghttp2
+  libprotobuf-c
   libuv
   libxxhash
   libzstd
@@ -57,3 +58,4 @@ add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
 add_subdirectory(bench/programs EXCLUDE_FROM_ALL)
 include(cmake/llm_data.cmake)
 include(cmake/openapi.cmake)
+include(cmake/protobuf.cmake)

@@ -34,7 +34,7 @@ async function clangTidy(files: string[]): Promise<string[]> {
   const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'stint/clang-tidy');
   const { stdout: version } = await capture('clang-tidy', ['--version']);
   mkdirSync(cache, { recursive: true });
-  build('build', []);
+  build('build', ['envoy_messages']);
   const results = await inParallel(files, async (file) => {
     const settings = ['.clang-tidy', join(dirname(file), '.clang-tidy')].filter(existsSync);
     const hash = createHash('sha256').update(version);

@@ -16,6 +16,7 @@ GArray *ports_list(const struct settings *settings)
     for (size_t index = 0; index < settings->listen.count; index++)
         add_port(ports, PORT_PROXY, "listen", &settings->listen.items[index]);
     add_port(ports, PORT_RESP, "resp", &settings->resp);
+    add_port(ports, PORT_ENVOY, "envoy", &settings->envoy.port);
     add_port(ports, PORT_CONTROL, "control", &settings->control);
     return ports;
 }

@@ -5,7 +5,7 @@
 #include "net/listener.h"
 #include "policy/site.h"
 
-enum port_kind { PORT_PROXY, PORT_RESP, PORT_CONTROL };
+enum port_kind { PORT_PROXY, PORT_RESP, PORT_ENVOY, PORT_CONTROL };
 
 struct port {
     enum port_kind kind;

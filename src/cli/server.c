@@ -103,6 +103,8 @@ static struct service service_of(struct server *server, enum port_kind kind)
         return proxy_service(&server->proxy);
     case PORT_RESP:
         return doors_redis_service(&server->doors);
+    case PORT_ENVOY:
+        return doors_envoy_service(&server->doors);
     case PORT_CONTROL:
         break;
     }

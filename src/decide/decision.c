@@ -218,6 +218,21 @@ bool decisions_take_together(struct decision *decisions, size_t count)
     return all_fit;
 }
 
+void decision_add_identity(const struct meter *meter, const struct call *call,
+                           struct headers *headers)
+{
+    const struct facts *facts = &call->facts;
+    const struct slice none = SLICE("");
+    struct arena *arena = call->arena;
+    headers_add(headers, arena, SLICE("Stint-Tenant"),
+                facts->tenant ? facts->tenant->owner.name : none);
+    headers_add(headers, arena, SLICE("Stint-Key"), facts->key ? facts->key->owner.name : none);
+    headers_add(headers, arena, SLICE("Stint-Plan"), facts_plan(call->policy, facts));
+    headers_add(headers, arena, SLICE("Stint-User"), facts->user);
+    headers_add(headers, arena, SLICE("Stint-Call"),
+                call->record ? meter_call_id(meter, call) : none);
+}
+
 void decision_end(struct decision *decision)
 {
     /* While its JWT waits, it has not been refused. */

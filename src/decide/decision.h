@@ -37,6 +37,10 @@ MUST_USE bool decision_take(struct decision *decision);
  * one is refused, those that would have fitted keep OK as their refusal. */
 bool decisions_take_together(struct decision *decisions, size_t count);
 
+/* Adds what an application is told of an allowed call: five Stint- headers, empty where unknown. */
+void decision_add_identity(const struct meter *meter, const struct call *call,
+                           struct headers *headers);
+
 void decision_end(struct decision *decision);
 
 /* Settles by the question, or with none releases. Returns as holds_close does. */

@@ -22,3 +22,4 @@ void doors_close(struct doors *doors);
 /* The decision API and forward auth, in front of the rest of the control port. */
 struct service doors_http_service(struct doors *doors);
 struct service doors_redis_service(struct doors *doors);
+struct service doors_envoy_service(struct doors *doors);

@@ -13,17 +13,9 @@ static struct slice header_or(const struct headers *headers, struct slice name, 
 /* All of them on every allow, since a proxy may leave the caller's own where it is given none. */
 static void allow(struct visit *visit, const struct call *call)
 {
-    const struct facts *facts = &call->facts;
-    const struct slice none = SLICE("");
-    visit_add_header(visit, SLICE("Stint-Tenant"),
-                     facts->tenant ? facts->tenant->owner.name : none);
-    visit_add_header(visit, SLICE("Stint-Key"), facts->key ? facts->key->owner.name : none);
-    visit_add_header(visit, SLICE("Stint-Plan"), facts_plan(call->policy, facts));
-    visit_add_header(visit, SLICE("Stint-User"), facts->user);
-    visit_add_header(visit, SLICE("Stint-Call"),
-                     call->record ? meter_call_id(visit->asker.meter, call) : none);
+    decision_add_identity(visit->asker.meter, call, &visit->headers);
     verdict_add_headers(call, &visit->headers);
-    visit_reply(visit, 200, none, none);
+    visit_reply(visit, 200, SLICE(""), SLICE(""));
 }
 
 static bool refuses_with_403(const struct visit *visit)

@@ -132,6 +132,7 @@ static const struct field site_fields[] = {
     SETTING("listen", read_listenings, listen),
     SETTING("control", read_listening, control),
     SETTING("resp", read_listening, resp),
+    SETTING("envoy", read_envoy, envoy),
     SETTING("data_dir", read_path, data_dir),
     SETTING("admin_token", read_text, admin_token, .least = TOKEN_MIN_BYTES),
     SETTING("workers", read_amount, workers, .least = 1, .most = WORKERS_MAX),

@@ -132,10 +132,29 @@ struct stripe_settings {
     int64_t every_ms;
 };
 
+/* What an entry of an Envoy descriptor can mean. All but the last are named as in a decision. */
+enum envoy_entry {
+    ENTRY_KEY,
+    ENTRY_TENANT,
+    ENTRY_ROUTE,
+    ENTRY_IP,
+    ENTRY_USER,
+    ENTRY_REPORT,
+    ENTRY_COUNT
+};
+extern const char *const entry_names[ENTRY_COUNT];
+
+struct envoy_settings {
+    struct listening port;
+    enum envoy_auth { ENVOY_AUTH_TOKEN, ENVOY_AUTH_NONE } auth;
+    struct texts entries[ENTRY_COUNT]; /* The entry keys for each meaning. */
+};
+
 struct settings {
     struct listenings listen;
     struct listening control;
     struct listening resp; /* With no address, the Redis protocol is off. */
+    struct envoy_settings envoy;
     struct slice data_dir;
     struct slice admin_token;
     int64_t workers; /* 0 is one for each core. */
