@@ -86,8 +86,12 @@ static enum status commit(struct stash *stash, const struct batch *batch, struct
         answers_touch(transaction, g_array_index(batch->touches, struct id, index), now_ms);
     for (guint index = 0; index < batch->entries->len; index++) {
         struct answer_row row = entry_row(batch->entries->pdata[index]);
-        if ((int64_t)row.content.length < batch->bounds.disk_bytes[row.shelf])
-            answers_put(transaction, &row, now_ms);
+        int64_t room_bytes = batch->bounds.disk_bytes[row.shelf] - (int64_t)row.content.length;
+        if (room_bytes <= 0)
+            continue;
+        /* Room is made first, since the file never shrinks. */
+        answers_trim(transaction, row.shelf, room_bytes);
+        answers_put(transaction, &row, now_ms);
     }
     for (int shelf = 0; shelf < SHELF_COUNT; shelf++)
         answers_trim(transaction, shelf, batch->bounds.disk_bytes[shelf]);

@@ -2,8 +2,20 @@ import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 
 import {
-  assert, assertHas, by, eventually, gateway, KEY, keyed, load, request, startGateway, startStint,
-  startUpstream, test, waitFor,
+  assert,
+  assertHas,
+  by,
+  eventually,
+  gateway,
+  KEY,
+  keyed,
+  load,
+  request,
+  startGateway,
+  startStint,
+  startUpstream,
+  test,
+  waitFor,
 } from './support/index.ts';
 
 const MONTHLY = { monthly: { quota: 1000, per: 'month' } };
@@ -125,7 +137,10 @@ test('a call that was charged but whose answer is too large or lost gets a 409 t
   await stint.call('/fits', order('fits'));
   assert.equal((await stint.call('/fits', order('fits'))).body.length, 2 ** 20);
   assert.equal((await stint.call('/over', order('over'))).body.length, 2 ** 20 + 1);
-  assertHas((await stint.call('/over', order('over'))).json, { status: 409, code: 'answer_not_kept' });
+  assertHas((await stint.call('/over', order('over'))).json, {
+    status: 409,
+    code: 'answer_not_kept',
+  });
   await stint.stop();
   rmSync(join(stint.dataDirectory, 'answers.db'));
   await stint.start();
@@ -210,7 +225,10 @@ test('a large body is compared to its last byte, and one past max_body is refuse
   const raw = await stint.connect();
   raw.socket.write(request('POST /', 'Idempotency-Key: b', 'Content-Length: 2000000'));
   await waitFor(() => /413.*at most 1048576 bytes/s.test(raw.received));
-  assert.deepEqual(upstream.calls.map((call) => call.body.length), [900_001]);
+  assert.deepEqual(
+    upstream.calls.map((call) => call.body.length),
+    [900_001],
+  );
 });
 
 test('a malformed key is 400, and a route can require a key or leave it to the upstream', async () => {
@@ -220,7 +238,10 @@ test('a malformed key is 400, and a route can require a key or leave it to the u
   ];
   const { stint, upstream } = await startGateway({}, { routes });
   for (const key of ['', '""', '"open', '"a"b', 'x'.repeat(256), 'clé', ['a', 'b']])
-    assert.match((await stint.call('/pay', order(key as string))).json.detail, /Idempotency-Key must/);
+    assert.match(
+      (await stint.call('/pay', order(key as string))).json.detail,
+      /Idempotency-Key must/,
+    );
   assert.match((await stint.call('/pay', by('acme', { body: '' }))).json.detail, /needs/);
   assert.equal((await stint.call('/pay', by())).status, 200);
   await stint.statuses(2, '/other', order('a'));
