@@ -10,7 +10,9 @@ import {
   KEY,
   keyed,
   load,
+  needsSmallDisk,
   SANITIZED,
+  smallDisk,
   startUpstream,
   test,
 } from './support/index.ts';
@@ -131,6 +133,8 @@ test('a restart does not buy the answers again, and no credential or key is on d
   assert.equal(provider.calls.length, 100);
   provider.respond = (response, { headers }) => response.end(headers.authorization);
   await stint.call('/echo', by());
+  provider.respond = (response, { url }) => response.end(url);
+  await stint.call('/url', by());
   await stint.stop();
   for (const name of readdirSync(stint.dataDirectory).filter((file) =>
     file.startsWith('answers'),
@@ -179,6 +183,24 @@ test('memory and disk keep to their bounds, and the newest answers stay', async 
   assert.match((await stint.call('/599', by())).headers['cache-status'], /hit/);
   assert.match((await stint.call('/0', by())).headers['cache-status'], /miss/);
 });
+
+test(
+  'on a full disk the cache works from memory, and writes again once there is room',
+  async () => {
+    const disk = await smallDisk(80);
+    const config = { data_dir: `${disk.path}/data` };
+    const { stint } = await startCache(MONTH, { config, wrapper: disk.wrapper });
+    disk.fill();
+    await stint.call('/a', by());
+    await stint.waitForLog('answers_failed');
+    assert.equal(await text(stint, '/a'), 'answer 1');
+    disk.free();
+    await stint.call('/b', by());
+    await stint.restart();
+    assert.equal(await text(stint, '/b'), 'answer 2');
+  },
+  needsSmallDisk(),
+);
 
 test('slow readers of a large hit share one copy of it', async () => {
   const { stint, provider } = await startCache(MONTH);
