@@ -213,7 +213,8 @@ struct id cache_variant(const struct passage *passage, struct id resource, struc
 bool cache_is_personal(const struct passage *passage, const struct headers *sent)
 {
     const struct facts *facts = &passage->call.facts;
-    bool key_is_known = facts->tenant && !facts->route->cache->shared;
+    /* A token that names no user may still be one person's. */
+    bool key_is_known = (facts->key || facts->user.length) && !facts->route->cache->shared;
     for (const struct header *header = sent->items; header < sent->items + sent->count; header++) {
         struct slice secret = caller_secret_in(header);
         bool is_credential = secret.length || slice_equal_folded(header->name, SLICE("Cookie")) ||
