@@ -1,10 +1,10 @@
 #include "billing/billing.h"
 
+#include "base/bell.h"
 #include "billing/invoice.h"
 #include "billing/metering.h"
 #include "billing/stripe.h"
 #include "billing/terms.h"
-#include "ledger/bell.h"
 #include "ledger/totals.h"
 
 enum { TICK_MS = 500, TOUCH_BATCH = 2000, RETRY_MS = 5000 };

@@ -8,8 +8,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/bell.h"
 #include "ledger/batch.h"
-#include "ledger/bell.h"
 #include "ledger/journal.h"
 #include "ledger/ledger.h"
 #include "ledger/summary.h"

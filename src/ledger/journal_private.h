@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <pthread.h>
 
-#include "ledger/bell.h"
+#include "base/bell.h"
 #include "ledger/journal.h"
 
 struct journal {

@@ -6,7 +6,7 @@
 #include "stash/stash_private.h"
 
 /* The rest between commits gathers a busy stash's writes into few syncs. */
-enum { REST_US = 5000, REST_AFTER_FAILURE_US = 250000, TIDY_EVERY_S = 10 };
+enum { REST_US = 5000, REST_AFTER_FAILURE_US = 250000, TIDY_EVERY_MS = 10000 };
 
 struct drop {
     struct id target;
@@ -67,6 +67,7 @@ static struct batch take_batch(struct stash *stash)
     batch.touches = stash->touches;
     stash->touches = g_array_new(false, false, sizeof(struct id));
     batch.bounds = stash->bounds;
+    stash->is_rung = false;
     pthread_mutex_unlock(&stash->lock);
     return batch;
 }
@@ -147,25 +148,13 @@ static bool flush_and_report(struct stash *stash)
     return false;
 }
 
-/* False once the stash is closing. */
-static bool await_work(struct stash *stash)
-{
-    struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += TIDY_EVERY_S;
-    pthread_mutex_lock(&stash->lock);
-    if (!stash->stopping && !stash->unwritten.length && !g_hash_table_size(stash->drops))
-        pthread_cond_timedwait(&stash->changed, &stash->lock, &deadline);
-    bool goes_on = !stash->stopping;
-    pthread_mutex_unlock(&stash->lock);
-    return goes_on;
-}
-
 static void *run_writer(void *context)
 {
+    struct stash *stash = context;
     pthread_setname_np(pthread_self(), "stint-stash");
-    while (await_work(context))
-        g_usleep(flush_and_report(context) ? REST_US : REST_AFTER_FAILURE_US);
+    for (bell_wait(stash->bell, TIDY_EVERY_MS); !stash->stopping;
+         bell_wait(stash->bell, TIDY_EVERY_MS))
+        g_usleep(flush_and_report(stash) ? REST_US : REST_AFTER_FAILURE_US);
     return NULL;
 }
 
@@ -227,6 +216,7 @@ struct stash *stash_open(const char *data_dir, struct stash_bounds bounds)
     struct stash *stash = g_new(struct stash, 1);
     *stash = (struct stash){
         .path = g_build_filename(data_dir, "answers.db", NULL),
+        .bell = bell_new(),
         .writing = PTHREAD_MUTEX_INITIALIZER,
         .loading = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -237,10 +227,6 @@ struct stash *stash_open(const char *data_dir, struct stash_bounds bounds)
         .touches = g_array_new(false, false, sizeof(struct id)),
         .dropped = g_new0(uint64_t, DROP_BUCKETS),
     };
-    pthread_condattr_t steady;
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&stash->changed, &steady);
     flush_and_report(stash);
     REQUIRE(pthread_create(&stash->thread, NULL, run_writer, stash) == 0);
     return stash;
@@ -250,19 +236,18 @@ void stash_set_bounds(struct stash *stash, struct stash_bounds bounds)
 {
     pthread_mutex_lock(&stash->lock);
     stash->bounds = bounds;
-    pthread_cond_signal(&stash->changed);
+    memory_ring(stash);
     pthread_mutex_unlock(&stash->lock);
 }
 
 void stash_close(struct stash *stash)
 {
-    pthread_mutex_lock(&stash->lock);
     stash->stopping = true;
-    pthread_cond_signal(&stash->changed);
-    pthread_mutex_unlock(&stash->lock);
+    bell_ring(stash->bell);
     pthread_join(stash->thread, NULL);
     flush_and_report(stash);
     store_close(stash->store);
+    bell_free(stash->bell);
     g_hash_table_destroy(stash->entries);
     g_hash_table_destroy(stash->targets);
     g_hash_table_destroy(stash->drops);

@@ -9,6 +9,14 @@ enum {
     ENTRY_OVERHEAD_BYTES = 160,
 };
 
+/* One system call for each batch, however many answers it has. */
+void memory_ring(struct stash *stash)
+{
+    if (!stash->is_rung)
+        bell_ring(stash->bell);
+    stash->is_rung = true;
+}
+
 static void enqueue(struct stash *stash, struct entry *entry, GQueue *queue)
 {
     entry->queue = queue;
@@ -114,7 +122,7 @@ void stash_put(struct stash *stash, const struct stored *answer, uint64_t revisi
         if (earlier)
             memory_remove(stash, earlier);
         memory_add(stash, entry_retain(entry), &stash->unwritten);
-        pthread_cond_signal(&stash->changed);
+        memory_ring(stash);
     }
     pthread_mutex_unlock(&stash->lock);
     entry_release(entry);
@@ -133,7 +141,7 @@ void stash_drop(struct stash *stash, struct id target)
     if (g_hash_table_size(stash->drops) < BACKLOG_MAX)
         g_hash_table_insert(stash->drops, g_memdup2(&target, sizeof target),
                             GSIZE_TO_POINTER(revision));
-    pthread_cond_signal(&stash->changed);
+    memory_ring(stash);
     pthread_mutex_unlock(&stash->lock);
 }
 

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "base/bell.h"
 #include "stash/entry.h"
 
 enum { DROP_BUCKETS = 65536 };
@@ -13,6 +14,8 @@ enum { DROP_BUCKETS = 65536 };
 struct stash {
     char *path;
     pthread_t thread;
+    struct bell bell;
+    _Atomic bool stopping;
     _Atomic int64_t logged_ns;
     _Atomic uint64_t revision;
 
@@ -21,8 +24,7 @@ struct stash {
     struct store *store;      /* NULL until it is needed. Changes under both locks. */
 
     pthread_mutex_t lock; /* For all below. Never held across the disk. */
-    pthread_cond_t changed;
-    bool stopping;
+    bool is_rung;         /* Since the writer took its last batch. */
     struct stash_bounds bounds;
     GHashTable *entries;
     GHashTable *targets; /* To a queue of the entries of each. */
@@ -37,6 +39,8 @@ struct stash {
 };
 
 /* All of these need `lock`. */
+
+void memory_ring(struct stash *stash);
 
 /* Takes the reference. */
 void memory_add(struct stash *stash, struct entry *entry, GQueue *queue);
