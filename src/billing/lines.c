@@ -10,6 +10,11 @@ static const char *const kind_names[] = {
     [LINE_BASE] = "base",   [LINE_ADJUSTMENT] = "adjustment",
 };
 
+static const char *name_of(const struct line *line)
+{
+    return line->tariff ? line->tariff->name.data : "";
+}
+
 /* `billed` holds [quantity, amount, collected] under a name for each line. */
 struct slice lines_add_unbilled(GArray *lines, const struct worksheet *worksheet,
                                 struct slice billed, struct arena *arena)
@@ -20,10 +25,9 @@ struct slice lines_add_unbilled(GArray *lines, const struct worksheet *worksheet
         billed.length ? json_loadb(billed.data, billed.length, 0, NULL) : json_object();
     for (guint index = 0; index < whole->len; index++) {
         struct line line = g_array_index(whole, struct line, index);
-        const char *name =
-            arena_format(arena, "%s %s %s", kind_names[line.kind],
-                         line.tariff ? line.tariff->name.data : "", line.stay->plan.data)
-                .data;
+        const char *name = arena_format(arena, "%s %s %s", kind_names[line.kind], name_of(&line),
+                                        line.stay->plan.data)
+                               .data;
         int64_t *figures[] = {&line.quantity, &line.amount, &line.collected};
         json_t *now = json_array();
         for (size_t figure = 0; figure < COUNT_OF(figures); figure++) {
@@ -45,12 +49,12 @@ json_t *line_description(const struct line *line)
 {
     const char *late = line->late ? ", from an earlier period" : "";
     const char *plan = line->stay->plan.data;
+    const char *name = name_of(line);
     switch (line->kind) {
     case LINE_USAGE:
-        return json_sprintf("%s: %" PRId64 " %s%s", plan, line->quantity, line->tariff->name.data,
-                            late);
+        return json_sprintf("%s: %" PRId64 " %s%s", plan, line->quantity, name, late);
     case LINE_OVERAGE:
-        return json_sprintf("%s: overage on %s%s", plan, line->tariff->name.data, late);
+        return json_sprintf("%s: overage on %s%s", plan, name, late);
     case LINE_COST:
         return json_sprintf("%s: provider usage%s", plan, late);
     case LINE_BASE:

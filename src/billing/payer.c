@@ -108,6 +108,12 @@ static void add_span(GArray *spans, struct member_scan *context)
                                .context = context};
     span.hourly =
         scan->hourly || changes_within(terms, &span) || changes_within(scan->payer->terms, &span);
+    /* The hour of a first term has rules of its own, so it must not stand for its whole day. */
+    if (span.from_ms < first_ms && span.from_ms + HOUR_MS < span.to_ms) {
+        struct tenant_span first_hour = span;
+        first_hour.to_ms = span.from_ms += HOUR_MS;
+        g_array_append_val(spans, first_hour);
+    }
     g_array_append_val(spans, span);
 }
 

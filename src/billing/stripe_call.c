@@ -31,8 +31,9 @@ static struct slice form_of(struct arena *arena, json_t *fields)
     json_t *value = NULL;
     json_object_foreach(fields, name, value)
     {
-        struct slice plain = json_is_integer(value) ? arena_integer(arena, json_integer_value(value))
-                                                    : json_slice(value);
+        struct slice plain = json_is_integer(value)
+                                 ? arena_integer(arena, json_integer_value(value))
+                                 : json_slice(value);
         g_autofree char *text = g_uri_escape_bytes((const guint8 *)plain.data, plain.length, NULL);
         buffer_format(&form, "%s%s=%s", form.length ? "&" : "", name, text);
     }

@@ -190,3 +190,15 @@ test('prices that cannot be meant are refused, with the field and the fix', asyn
   for (const [pricing, message] of mistakes)
     assert.match((await new Stint({ plans: { pro: { pricing } } }).run('check')).stderr, message);
 });
+
+test("a key's own plan is billed at its tenant's prices, from the first day on", async () => {
+  const plans = { basic: flat(0, 1), small: flat(0, 9) };
+  const { stint, config, invoice, use } = await startBilling({ plans });
+  stint.clock.set('2027-01-05T00:30:00Z');
+  const acme = { plan: 'basic', ...keyed('acme', { plan: 'small' }) };
+  await stint.reload({ ...config, tenants: { acme } });
+  stint.clock.set('2027-01-05T09:00:00Z');
+  await use('acme', 2);
+  await stint.restart();
+  assert.deepEqual(linesOf(await invoice('acme')), ['basic usage 2 = 2.00']);
+});
