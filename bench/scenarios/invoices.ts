@@ -63,8 +63,8 @@ export default {
     const filled = await capture(programPath('ledger_fill'), fill.map(String));
     if (filled.code !== 0) throw new Error(filled.stderr);
 
-    const { port, controlPort } = await startStint(bench, config);
-    const startedMs = performance.now();
+    const { port, controlPort, servers } = await startStint(bench, config);
+    const [startedMs, startedNs] = [performance.now(), servers[0].cpuNanoseconds()];
     // Periods that end together are closed in the order of their tenants' names.
     const last = Array.from({ length: tenants }, (_, index) => `t${index}`).sort()[tenants - 1];
     const isClosed = async (): Promise<boolean> => {
@@ -80,6 +80,8 @@ export default {
     const perSecond = whole(median(turns.map((turn) => turn.perSecond)));
     const p99 = (median(turns.map((turn) => turn.p99)) / 1000).toFixed(1);
     console.log(`Meanwhile ${perSecond} calls a second were answered, with a p99 of ${p99} ms.`);
+    const cpuSeconds = ((servers[0].cpuNanoseconds() - startedNs) / 1e9).toFixed(1);
+    console.log(`Closing and serving took ${cpuSeconds} s of CPU.`);
     const seconds = (performance.now() - startedMs) / 1000;
     printGoal(`Seconds to close ${whole(tenants)} invoices`, seconds, (30 * tenants) / 100_000);
   },
