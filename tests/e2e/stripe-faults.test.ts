@@ -13,6 +13,12 @@ const customers = (list: string[], more = {}) =>
 const hurry = (stint, check: () => unknown) =>
   eventually(() => (stint.clock.advance(20_000), check()));
 
+const emptied = (stint) =>
+  hurry(stint, async () => {
+    for (const state of ['waiting', 'sending', 'failed'])
+      assert.deepEqual((await stint.admin(`/v1/deliveries?state=${state}&limit=1`)).items, []);
+  });
+
 test("Stripe's totals equal the ledger's for 1,000 customers, through every fault and kill -9", async () => {
   const list = names(1000);
   const { stint, stripe } = await startBilling(
@@ -36,10 +42,7 @@ test("Stripe's totals equal the ledger's for 1,000 customers, through every faul
   const billed = () => stripe.events.reduce((sum, { value }) => sum + value, 0);
   for (let before; (before = billed()) < total; )
     await hurry(stint, () => assert.ok(billed() > before));
-  await hurry(stint, async () => {
-    for (const state of ['waiting', 'sending', 'failed'])
-      assert.deepEqual((await stint.admin(`/v1/deliveries?state=${state}&limit=1`)).items, []);
-  });
+  await emptied(stint);
   for (const { tenant, credits } of rows)
     assert.equal(stripe.sum(`cus_${tenant}`), credits, tenant);
   assert.ok(stripe.duplicates > 0);
@@ -52,7 +55,7 @@ test('an invoice is made once, whatever befalls each of its steps, even a day be
     plans: { pro: { pricing } },
     tenants: customers(list, { plan: 'pro' }),
   });
-  const { stint, stripe, deliveries, use } = billing;
+  const { stint, stripe, use } = billing;
   const met = new Set<string>();
   let restarts = Promise.resolve();
   stripe.fault = async ({ method, path, fields }) => {
@@ -75,7 +78,7 @@ test('an invoice is made once, whatever befalls each of its steps, even a day be
     assert.equal(stripe.invoices.filter(({ status }) => status === 'open').length, list.length),
   );
   await restarts;
-  await hurry(stint, async () => assert.equal((await deliveries('delivered')).length, list.length));
+  await emptied(stint);
   assert.equal(met.size, list.length * 4);
   assert.equal(stripe.invoices.length, list.length);
   for (const { id } of stripe.invoices) {
