@@ -86,6 +86,11 @@ const LINTERS: Linter[] = [
     files: /\.py$/,
     check: (files) => complaints('flake8', '--max-line-length=100', ...files),
   },
+  {
+    name: 'mypy',
+    files: /^clients\/python\/.*\.py$/,
+    check: () => complaints('mypy', '--strict', 'clients/python/stint_client'),
+  },
 ];
 
 const listing = ['ls-files', '-z', '--cached', '--others', '--exclude-standard', ...positionals];

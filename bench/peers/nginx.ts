@@ -7,9 +7,10 @@ export interface NginxConfig {
   core?: Core;
   /** More parameters for the listening port. */
   listen?: string;
-  /** Directives for the top level, the http block and the one location. */
+  /** Directives for the top level, the http block, the server and its main location. */
   main?: string;
   http?: string;
+  server?: string;
   location: string;
 }
 
@@ -52,6 +53,7 @@ export async function startNginx(bench: Bench, config: NginxConfig): Promise<Con
       ${config.http?.replaceAll('$port', String(port)) ?? 'access_log off;'}
       server {
         listen 127.0.0.1:${port} ${config.listen ?? ''} backlog=4096;
+        ${config.server ?? ''}
         location / { ${config.location} }
       }
     }`;
@@ -66,10 +68,32 @@ export async function startUpstream(bench: Bench, body: string): Promise<number>
   return (await startNginx(bench, { core: 'load', location })).port;
 }
 
+/** What is done with a call that has been let in. */
+export type Serving = Pick<NginxConfig, 'server' | 'location'> & { http: string };
+
+export const proxying = (upstreamPort: number): Serving => ({
+  http: keptUpstream(upstreamPort),
+  location: 'proxy_pass http://app;',
+});
+
+/**
+ * Gives this answer itself. A plain `return` would come before the limits, so it is reached by way
+ * of a missing file, whose absence nginx remembers.
+ */
+export function answering(headers: [string, string][], body: string): Serving {
+  const added = headers.map(([name, value]) => `add_header ${name} '${value}';`).join('\n');
+  return {
+    http: 'open_file_cache max=16; open_file_cache_errors on; open_file_cache_valid 1h;',
+    server: `location @answer { default_type application/json; ${added} return 200 '${body}'; }`,
+    location: 'try_files /missing @answer;',
+  };
+}
+
 /** Rates by address and by key. It checks no key and keeps no quota. */
-export function startLimitingNginx(bench: Bench, upstreamPort: number): Promise<Contender> {
+export function startLimitingNginx(bench: Bench, serving: Serving): Promise<Contender> {
   return startNginx(bench, {
-    http: BUFFERED_LOG + LIMIT_ZONES + keptUpstream(upstreamPort),
-    location: `${LIMITS} proxy_pass http://app;`,
+    http: BUFFERED_LOG + LIMIT_ZONES + serving.http,
+    server: serving.server,
+    location: LIMITS + serving.location,
   });
 }

@@ -6,9 +6,9 @@ import type { Bench } from '../support/bench.ts';
 import type { Contender } from '../support/compare.ts';
 import type { Server } from '../support/server.ts';
 import { MONTHLY_QUOTA, RATE_PER_SECOND } from '../support/stint.ts';
-import { BUFFERED_LOG, keptUpstream, startNginx } from './nginx.ts';
+import { BUFFERED_LOG, startNginx, type Serving } from './nginx.ts';
 
-const SOCKET = 'redis.sock';
+export const SOCKET = 'redis.sock';
 const MODULES = '/usr/lib/nginx/modules';
 
 /** With the keys and admit.lua loaded. Its log is synced each second, so quotas outlive it. */
@@ -41,12 +41,13 @@ const admission = (script: string): string => `
   }`;
 
 /** The buffered access log is its record of usage. */
-export async function startRedisStack(bench: Bench, upstreamPort: number): Promise<Contender> {
+export async function startRedisStack(bench: Bench, serving: Serving): Promise<Contender> {
   const redis = await startRedis(bench);
   const nginx = await startNginx(bench, {
     main: `load_module ${MODULES}/ndk_http_module.so; load_module ${MODULES}/ngx_http_lua_module.so;`,
-    http: BUFFERED_LOG + keptUpstream(upstreamPort),
-    location: `${admission(redis.script)} proxy_pass http://app;`,
+    http: BUFFERED_LOG + serving.http,
+    server: serving.server,
+    location: `${admission(redis.script)} ${serving.location}`,
   });
   return { port: nginx.port, servers: [...nginx.servers, redis.server] };
 }

@@ -1,5 +1,5 @@
 import { startHaproxy } from '../peers/haproxy.ts';
-import { startLimitingNginx, startUpstream } from '../peers/nginx.ts';
+import { proxying, startLimitingNginx, startUpstream } from '../peers/nginx.ts';
 import { startRedisStack } from '../peers/redis.ts';
 import { startRelay } from '../peers/relay.ts';
 import type { Scenario } from '../support/bench.ts';
@@ -21,9 +21,9 @@ export default {
       request: 'GET /v1/items/42 HTTP/1.1\r\nHost: api.example.com\r\nX-API-Key: {key}\r\n\r\n',
       contenders: {
         stint: () => startStint(bench, config),
-        nginx: () => startLimitingNginx(bench, upstream),
+        nginx: () => startLimitingNginx(bench, proxying(upstream)),
         haproxy: () => startHaproxy(bench, upstream),
-        redis: () => startRedisStack(bench, upstream),
+        redis: () => startRedisStack(bench, proxying(upstream)),
         relay: () => startRelay(bench, upstream),
       },
       goals: { nginx: 0.85, redis: 1 / 3 },
