@@ -37,10 +37,11 @@ static struct entry *allocate(const struct answer_row *row, size_t field_count)
     size_t fixed = sizeof(struct entry) + field_count * sizeof(struct stored_field);
     size_t size = fixed + labels->tenant.length + labels->route.length + labels->path.length +
                   row->content.length;
-    struct entry *entry = g_atomic_rc_box_alloc(size);
+    struct entry *entry = g_malloc(size);
     *entry = (struct entry){
         .stored = {.id = row->id, .target = row->target, .shelf = (enum shelf)row->shelf},
         .size = size,
+        .references = 1,
         .link.data = entry,
         .target_link.data = entry,
     };

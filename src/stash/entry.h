@@ -9,6 +9,7 @@ struct entry {
     struct stored stored;
     struct slice content;
     size_t size;
+    _Atomic size_t references; /* GLib's own count would be hidden from ThreadSanitizer. */
 
     /* Under the stash's lock. */
     GQueue *queue; /* The one that `link` is in; NULL once it has left the table. */
@@ -26,10 +27,12 @@ struct answer_row entry_row(const struct entry *entry);
 
 static inline struct entry *entry_retain(struct entry *entry)
 {
-    return g_atomic_rc_box_acquire(entry);
+    entry->references++;
+    return entry;
 }
 
 static inline void entry_release(void *entry)
 {
-    g_atomic_rc_box_release(entry);
+    if (--((struct entry *)entry)->references == 0)
+        g_free(entry);
 }
