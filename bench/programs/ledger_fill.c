@@ -37,7 +37,7 @@ static int pick(struct filler *filler, int count)
     return (int)(g_rand_int(filler->random) % (unsigned)count);
 }
 
-/* This program can outrun the making of segments, as no traffic does. */
+/* On a busy disk a sync can stall. */
 static void append(struct ledger *ledger, struct event *event)
 {
     enum { PATIENCE_MS = 10000 };

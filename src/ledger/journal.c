@@ -11,6 +11,7 @@ enum {
     SETTLEMENT_GROWTH_BYTES = 256,
     PREFETCH_BYTES = 256,
     STALL_MS = 1000,
+    ROOM_POLL_US = 500,
 };
 
 static enum status resume_spares(struct journal *journal, bool torn, struct problem *problem)
@@ -84,9 +85,14 @@ int64_t journal_room(const struct journal *journal)
     return (int64_t)unused - (int64_t)journal->reserved_bytes;
 }
 
+static bool lacks_room(const struct journal *journal)
+{
+    return journal_room(journal) < MARGIN_BYTES;
+}
+
 const char *journal_trouble(struct journal *journal)
 {
-    journal->full |= journal_room(journal) < MARGIN_BYTES;
+    journal->full |= journal->cannot_grow && lacks_room(journal);
     const char *trouble = NULL;
     if (journal->sync_failed)
         trouble = "the journal cannot be synced";
@@ -145,13 +151,29 @@ static void account_for_settlement(struct journal *journal, const struct event *
     }
 }
 
+/* A sudden burst can use up the spares before the thread has learned its pace. The wait ends with
+ * the next segment, with a full disk or with a stall. The thread itself appends the counts of
+ * refusals, so those do not wait. */
+static void wait_for_room(struct journal *journal, const struct event *event)
+{
+    while (lacks_room(journal) && !event->hold && event->kind != EVENT_REFUSALS &&
+           !journal_trouble(journal)) {
+        journal->urgent = true;
+        pthread_mutex_unlock(&journal->lock);
+        bell_ring(journal->bell);
+        g_usleep(ROOM_POLL_US);
+        pthread_mutex_lock(&journal->lock);
+    }
+}
+
 static enum status append_locked(struct journal *journal, struct event *event, struct slice body,
                                  uint64_t hash)
 {
     size_t size = FRAME_BYTES + body.length;
-    while (address_after(journal, size) > journal->warming)
+    for (wait_for_room(journal, event); address_after(journal, size) > journal->warming;
+         wait_for_room(journal, event))
         pthread_cond_wait(&journal->changed, &journal->lock);
-    if (!event->hold && journal_trouble(journal))
+    if (!event->hold && (journal_trouble(journal) || lacks_room(journal)))
         return ERROR_UNAVAILABLE;
     if (!fits_current(journal, size) && !begin_next_segment(journal))
         return ERROR_UNAVAILABLE;
@@ -177,9 +199,9 @@ enum status journal_append(struct journal *journal, struct event *event)
     uint64_t hash = body_hash(body);
 
     pthread_mutex_lock(&journal->lock);
-    bool was_urgent = journal->urgent;
+    uint64_t segment = journal->end.segment;
     enum status status = append_locked(journal, event, body, hash);
-    bool wake = journal->asleep || journal->urgent != was_urgent;
+    bool wake = journal->asleep || journal->end.segment != segment;
     journal->asleep = false;
     pthread_mutex_unlock(&journal->lock);
     if (wake)

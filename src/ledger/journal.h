@@ -1,5 +1,5 @@
 /* journal.h: appends records to mapped segments in one order. Its thread syncs them and makes the
- * next segments ahead of need; an append only ever waits for another's few instructions.
+ * next segments ahead of need. An append waits for the disk only if a burst has outrun that.
  * Threads: any. */
 #pragma once
 

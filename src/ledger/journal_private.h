@@ -19,6 +19,7 @@ struct journal {
     int64_t busy_since_ns;    /* With its sync, or with what follows it; 0 between rounds. */
     uint64_t rounds;          /* That have synced, or failed to. */
     const char *trouble;      /* As it was last logged. */
+    bool cannot_grow;         /* The last try to make a segment failed. */
     bool full;                /* Until a segment is added. */
     bool sync_failed;
     bool asleep;

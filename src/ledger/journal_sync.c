@@ -97,6 +97,7 @@ static bool add_segment(struct journal *journal)
     journal->retry_ns = made ? 0 : clock_steady_ns() + RETRY_MS * MILLISECOND_NS;
 
     pthread_mutex_lock(&journal->lock);
+    journal->cannot_grow = !made;
     if (made) {
         journal->newest->next = segment;
         journal->newest = segment;

@@ -11,7 +11,7 @@
 
 #include "support/ledger_story.h"
 
-static _Atomic bool syncs_fail, syncs_stall, disk_is_full;
+static _Atomic bool syncs_fail, syncs_stall, disk_is_full, allocations_lag;
 static _Atomic int syncs, refused_allocations;
 
 int faulty_msync(void *address, size_t length, int flags) __asm__("msync");
@@ -28,6 +28,8 @@ int faulty_msync(void *address, size_t length, int flags)
 
 int faulty_allocate(int descriptor, off_t offset, off_t length)
 {
+    if (allocations_lag)
+        g_usleep(100 * 1000);
     if (disk_is_full) {
         refused_allocations++;
         return ENOSPC;
@@ -77,6 +79,19 @@ TEST(a_full_disk_refuses_new_calls_settles_old_ones_and_recovers)
     assert_int_equal(total_of("refused"), 1);
     close_books();
     assert_books_agree();
+}
+
+/* Only a stall may refuse a call here, and that takes a second. */
+TEST(a_burst_that_outruns_the_making_of_segments_is_not_refused)
+{
+    open_books();
+    allocations_lag = true;
+    int64_t start_us = g_get_monotonic_time();
+    enum status status = OK;
+    for (int call = 0; call < 300 && status == OK; call++)
+        status = try_append(large_call(0));
+    allocations_lag = false;
+    assert_true(status == OK || g_get_monotonic_time() - start_us >= G_USEC_PER_SEC);
 }
 
 static void hold_and_fill_the_disk(void)
@@ -223,6 +238,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORY(a_full_disk_refuses_new_calls_settles_old_ones_and_recovers),
+        STORY(a_burst_that_outruns_the_making_of_segments_is_not_refused),
         STORY(it_starts_on_a_full_disk),
         STORY(a_failed_sync_is_owned_up_to_and_done_again),
         STORY(records_that_a_failed_sync_lost_are_never_called_synced),

@@ -40,7 +40,7 @@ void kill_process(int process);
  * this thread's next call. */
 struct event call_of(const char *tenant, int64_t time_ms);
 
-/* Each returns the sequence. They wait while the journal makes room. */
+/* Each returns the sequence. They wait out a stalled sync. */
 uint64_t append(struct event event);
 uint64_t append_call(const char *tenant);
 uint64_t append_hold(const char *tenant);
