@@ -143,13 +143,8 @@ static enum admission attempt(struct meter *meter, struct call *call)
     return wait_or_refuse(meter, call, claims_worst(call));
 }
 
-enum admission meter_admit(struct meter *meter, struct call *call)
-{
-    call->arrived = call->admitted = meter_now(meter);
-    return attempt(meter, call);
-}
-
-/* A limit that was added or raised, or a key that was revoked, also reaches the calls that wait. */
+/* A limit that was added or changed, or a key that was revoked, also reaches the calls that came
+ * before it and are not admitted yet. */
 static enum status follow_policy(struct meter *meter, struct call *call, struct problem *problem)
 {
     if (source_is_current(meter->source, call->policy))
@@ -160,10 +155,36 @@ static enum status follow_policy(struct meter *meter, struct call *call, struct 
         lease_drop(lease);
         return status;
     }
-    /* The door may still borrow from an earlier one, so each is kept to the end. */
-    call->later_policies = g_slist_prepend(call->later_policies, lease);
+    /* The door may still borrow from any policy under which it has had a decision. */
+    if (call->moved_undecided) {
+        lease_drop(call->later_policies->data);
+        call->later_policies->data = lease;
+    } else {
+        call->later_policies = g_slist_prepend(call->later_policies, lease);
+    }
+    call->moved_undecided = true;
     call->policy = lease->policy;
     return OK;
+}
+
+/* For a call whose body or earlier attempt took long enough for the policy to change. If its route
+ * has gone, it goes on under the policy that has it: a rename must fail no call. */
+static enum admission catch_up_and_attempt(struct meter *meter, struct call *call)
+{
+    struct problem problem;
+    call->claim_count = 0;
+    if (follow_policy(meter, call, &problem) == ERROR_INVALID_KEY ||
+        facts_check(call->policy, &call->facts, call->admitted.time_ms, &problem) != OK)
+        return refuse(meter, call, problem.status, problem.message);
+    return attempt(meter, call);
+}
+
+enum admission meter_admit(struct meter *meter, struct call *call)
+{
+    call->arrived = call->admitted = meter_now(meter);
+    call->moved_undecided = false;
+    return source_is_current(meter->source, call->policy) ? attempt(meter, call)
+                                                          : catch_up_and_attempt(meter, call);
 }
 
 void meter_retry(struct meter *meter, struct call *call)

@@ -76,7 +76,7 @@ struct call {
     int64_t max_wait_ms;
     void (*on_decided)(struct call *call, enum admission admission);
 
-    /* The meter sets these. While a call waits, its policy and facts may move to a later policy. */
+    /* The meter sets these. Admission may also move the policy and facts to a later policy. */
     struct binding *bindings;
     struct claim *claims;
     size_t claim_count;
@@ -96,7 +96,8 @@ struct call {
     enum figure refusal_figure; /* Counts the refusal beside FIGURE_REFUSED; zero if none does. */
 
     struct waiter *waiter;
-    GSList *later_policies; /* Leases. */
+    GSList *later_policies; /* Leases, the latest first. */
+    bool moved_undecided;   /* The latest was taken since meter_admit was last called. */
 };
 
 static inline const struct binding *call_binding(const struct call *call, const struct claim *claim)

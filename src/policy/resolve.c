@@ -190,6 +190,12 @@ bool binding_is_own(const struct binding *binding, const struct facts *facts)
            (each & EACH_CALLER);
 }
 
+/* A call is prepared for one kind of upstream, and cannot be sent to another. */
+static bool can_stand_for(const struct upstream *later, const struct upstream *upstream)
+{
+    return later && later->api == upstream->api && !later->reply == !upstream->reply;
+}
+
 enum status facts_move(struct facts *facts, const struct policy *policy, struct problem *problem)
 {
     struct facts moved = *facts;
@@ -203,9 +209,12 @@ enum status facts_move(struct facts *facts, const struct policy *policy, struct 
         moved.route = site_route(policy->site, facts->route->owner.name);
     if (facts->upstream)
         moved.upstream = site_upstream(policy->site, facts->upstream->owner.name);
-    if (!moved.route != !facts->route || !moved.upstream != !facts->upstream)
+    if (moved.route && moved.route->needs_key && !facts->route->needs_key && !facts->tenant)
+        return problem_set(problem, ERROR_INVALID_KEY, "this route now needs a key");
+    if (!moved.route != !facts->route ||
+        (facts->upstream && !can_stand_for(moved.upstream, facts->upstream)))
         return problem_set(problem, ERROR_UNAVAILABLE,
-                           "the route was removed while the call waited");
+                           "the route or its upstream was replaced while the call waited");
     *facts = moved;
     return OK;
 }

@@ -63,7 +63,9 @@ void binding_claim(const struct policy *policy, const struct binding *binding,
 /* Whether the counter is the caller's own, so that its figures may be shown to the caller. */
 bool binding_is_own(const struct binding *binding, const struct facts *facts);
 
-/* Points `facts` at their namesakes in a later policy. Refuses where one has gone. */
+/* Points `facts` at their namesakes in a later policy. Where one has gone or no longer suits the
+ * call, it changes nothing and gives ERROR_INVALID_KEY for the caller, or else ERROR_UNAVAILABLE.
+ */
 MUST_USE enum status facts_move(struct facts *facts, const struct policy *policy,
                                 struct problem *problem);
 
