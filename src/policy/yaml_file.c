@@ -8,6 +8,7 @@ enum { DEPTH_MAX = 64, VALUES_MAX = 20000000, VALUES_FOR_EACH_NODE = 200 };
 
 struct yaml_file {
     char *path;
+    struct slice text;
     yaml_document_t document;
     json_t *root;
     enum unset_variables unset;
@@ -167,9 +168,28 @@ static json_t *convert(struct yaml_file *file, int index, int depth)
                                             : convert_mapping(file, node, depth);
 }
 
-static enum status fail_to_parse(struct yaml_file *file, const yaml_parser_t *parser,
-                                 struct slice text)
+/* Lines count from 0. */
+static struct slice line_of(const struct yaml_file *file, size_t line)
 {
+    struct slice rest = file->text;
+    for (size_t passed = 0; passed < line; passed++)
+        slice_cut(&rest, '\n');
+    return slice_cut(&rest, '\n');
+}
+
+/* Text from a web page has these, and nobody can see them. The parser may notice a line late. */
+static const char *advice_on_spaces(const struct yaml_file *file, size_t line)
+{
+    if (slice_contains(line_of(file, line), SLICE("\u00a0")))
+        return "; replace this line's no-break spaces with plain ones";
+    return line && slice_contains(line_of(file, line - 1), SLICE("\u00a0"))
+               ? "; replace the no-break spaces of the line before with plain ones"
+               : "";
+}
+
+static enum status fail_to_parse(struct yaml_file *file, const yaml_parser_t *parser)
+{
+    struct slice text = file->text;
     size_t line = parser->problem_mark.line;
     if (parser->error == YAML_READER_ERROR) {
         for (size_t index = 0; index < MIN(parser->problem_offset, text.length); index++)
@@ -177,28 +197,30 @@ static enum status fail_to_parse(struct yaml_file *file, const yaml_parser_t *pa
         return problem_set(file->problem, ERROR_INVALID, "%s:%zu: %s; save the file as UTF-8",
                            file->path, line + 1, parser->problem);
     }
-    struct slice culprit = {0};
-    for (size_t passed = 0; passed <= line; passed++)
-        culprit = slice_cut(&text, '\n');
-    const char *advice = "";
+    struct slice culprit = line_of(file, line);
+    const char *advice = advice_on_spaces(file, line);
     if (slice_contains(culprit, SLICE("\t")))
         advice = "; indent with spaces, not tabs";
-    else if (slice_contains(culprit, SLICE("${")) || slice_contains(culprit, SLICE("/{")))
+    else if (slice_starts_with(culprit, SLICE("```")))
+        advice = "; remove the lines of backticks";
+    else if (!*advice &&
+             (slice_contains(culprit, SLICE("${")) || slice_contains(culprit, SLICE("/{"))))
         advice = "; put quotes around a value with braces";
     return problem_set(file->problem, ERROR_INVALID, "%s:%zu: invalid YAML: %s%s%s%s", file->path,
                        line + 1, parser->problem, parser->context ? " " : "",
                        parser->context ? parser->context : "", advice);
 }
 
-static enum status parse(struct yaml_file *file, struct slice text)
+static enum status parse(struct yaml_file *file)
 {
     yaml_parser_t parser;
     yaml_document_t second = {0};
     REQUIRE(yaml_parser_initialize(&parser));
-    yaml_parser_set_input_string(&parser, (const unsigned char *)text.data, text.length);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)file->text.data,
+                                 file->text.length);
     enum status status = OK;
     if (!yaml_parser_load(&parser, &file->document) || !yaml_parser_load(&parser, &second))
-        status = fail_to_parse(file, &parser, text);
+        status = fail_to_parse(file, &parser);
     const yaml_node_t *more = yaml_document_get_root_node(&second);
     if (more && (more->type != YAML_SCALAR_NODE || text_of(more).length)) {
         fail(file, more, "a second document starts here; remove the \"---\" before it");
@@ -211,12 +233,13 @@ static enum status parse(struct yaml_file *file, struct slice text)
 
 static enum status read_file(struct yaml_file *file)
 {
-    g_autofree char *text = NULL;
+    char *text = NULL;
     gsize length = 0;
     g_autoptr(GError) error = NULL;
     if (!g_file_get_contents(file->path, &text, &length, &error))
         return problem_set(file->problem, ERROR_NOT_FOUND, "%s", error->message);
-    if (parse(file, (struct slice){text, length}) != OK)
+    file->text = (struct slice){text, length};
+    if (parse(file) != OK)
         return file->problem->status;
     /* An editor that is saving may leave it so for a moment, and a reload must not act on that. */
     size_t nodes = (size_t)(file->document.nodes.top - file->document.nodes.start);
@@ -283,14 +306,16 @@ enum status yaml_file_locate(struct yaml_file *file, struct problem *problem)
     size_t line = node->start_mark.line;
     for (struct slice field = slice_of(problem->field); node && field.length;)
         node = step_down(file, node, &field, &line);
-    return problem_set(problem, problem->status, "%s:%zu: %s%s%s", file->path, line + 1,
-                       problem->field, problem->field[0] ? ": " : "", problem->message);
+    return problem_set(problem, problem->status, "%s:%zu: %s%s%s%s", file->path, line + 1,
+                       problem->field, problem->field[0] ? ": " : "", problem->message,
+                       advice_on_spaces(file, line));
 }
 
 void yaml_file_free(struct yaml_file *file)
 {
     json_decref(file->root);
     yaml_document_delete(&file->document);
+    g_free((char *)file->text.data);
     g_free(file->path);
     g_free(file);
 }

@@ -74,6 +74,9 @@ const MISTAKES: [string, string, number, RegExp][] = [
   ['control: 127.0.0.1:0', 'workers: 0', 2, /workers/],
   ['control: 127.0.0.1:0', 'control: 127.0.0.1:99999', 2, /control/],
   ['    plan: free', '\tplan: free', 16, /tab|character/i],
+  ['listen: 127', 'listen:\u00a0127', 2, /no-break spaces/],
+  ['quota: 2, per', 'quota: 2,\u00a0per', 13, /no-break spaces/],
+  ['listen:', '```yaml\nlisten:', 1, /backticks/],
 ];
 
 test('check names the file, the line, the field and the likely fix of each mistake', async () => {
