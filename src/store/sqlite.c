@@ -82,8 +82,11 @@ struct transaction *driver_connect(const char *path, enum store_access access)
 
     bool writes = access == STORE_READ_WRITE;
     if (!find_file(connection->path, writes)) {
-        sql_fail(transaction, errno == ENOENT ? ERROR_NOT_FOUND : ERROR_UNAVAILABLE, "%s: %s",
-                 connection->path, g_strerror(errno));
+        bool is_missing = errno == ENOENT;
+        sql_fail(transaction, is_missing ? ERROR_NOT_FOUND : ERROR_UNAVAILABLE, "%s: %s",
+                 connection->path,
+                 is_missing && !writes ? "there are no books here yet; \"stint serve\" starts them"
+                                       : g_strerror(errno));
         return transaction;
     }
     int flags = SQLITE_OPEN_NOMUTEX | (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY);

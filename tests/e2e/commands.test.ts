@@ -23,6 +23,13 @@ test('init writes a config that passes check, and never overwrites one', async (
   assert.deepEqual(readdirSync(cwd).sort(), ['other.yaml', 'stint.yaml']);
 });
 
+test('usage and verify say so when Stint has never served', async () => {
+  const cwd = temporaryDirectory();
+  await runStint(['init'], { cwd });
+  for (const command of ['usage', 'verify'])
+    assert.match((await runStint([command], { cwd })).stderr, /no books here yet/);
+});
+
 test('a mistake on the command line exits with 2, and help lists the commands', async () => {
   const cwd = temporaryDirectory();
   for (const args of [[], ['sevre'], ['check', '--nonsense'], ['check', '-c']]) {
