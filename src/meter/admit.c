@@ -27,7 +27,7 @@ static enum admission refuse_for(struct meter *meter, struct call *call, const s
 {
     call->blocker = claim;
     call->retry_after_ms = retry_after_ms;
-    return refuse(meter, call, claims_refusal(claim), NULL);
+    return refuse(meter, call, claims_refusal(claim), claims_refusal_detail(call, claim));
 }
 
 /* The first claim that others already wait for. A newcomer goes behind them. */

@@ -1,5 +1,7 @@
 #include "meter/claims.h"
 
+#include <inttypes.h>
+
 #include "base/amount.h"
 #include "meter/charging.h"
 
@@ -116,6 +118,18 @@ enum status claims_refusal(const struct claim *claim)
     };
     bool is_held = claim->fit != FIT_NO && rule_is_quota(claim->rule);
     return is_held ? ERROR_QUOTA_HELD : by_form[claim->rule->form];
+}
+
+const char *claims_refusal_detail(const struct call *call, const struct claim *claim)
+{
+    const struct binding *binding = call_binding(call, claim);
+    if (binding->limit->unit != UNIT_CREDITS || claim->fit != FIT_NO || claim->allowance == 0 ||
+        claim->amount <= claim->allowance || !binding_is_own(binding, &call->facts))
+        return NULL;
+    return arena_format(call->arena,
+                        "this call costs %" PRId64 " credits, which is more than the whole limit",
+                        claim->amount)
+        .data;
 }
 
 void claims_expect_request(struct call *call, int64_t bytes_in)

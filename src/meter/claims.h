@@ -24,6 +24,9 @@ const struct claim *claims_worst(const struct call *call);
 /* What a call is told when this claim turns it away. */
 enum status claims_refusal(const struct claim *claim);
 
+/* Says so if the call can never fit, which the limit's figures alone would not show. Else NULL. */
+const char *claims_refusal_detail(const struct call *call, const struct claim *claim);
+
 /* How long a judged claim waits behind others that want `ahead` of the same counter. */
 int64_t claims_wait_behind_ms(const struct claim *claim, int64_t ahead);
 

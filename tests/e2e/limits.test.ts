@@ -159,3 +159,9 @@ test('a bucket holds its burst, and refills by the time that it promised', async
   await sleep(1000);
   assert.equal((await stint.call('/', by())).status, 200);
 });
+
+test('a call that costs more than a whole quota is told so', async () => {
+  const routes = [{ name: 'report', match: '/*', upstream: 'app', cost: 50 }];
+  const { stint } = await startGateway({ exports: { quota: 10, over: '1h' } }, { routes });
+  assert.match((await stint.call('/', by())).json.detail, /costs 50 credits.*whole limit/);
+});
