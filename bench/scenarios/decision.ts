@@ -5,7 +5,8 @@ import { ADMIN_TOKEN } from '../support/stint.ts';
 export default {
   title: 'A decision over HTTP: POST /v1/check with a key, a route and an address',
   run(bench) {
-    const body = (key: string): string => JSON.stringify({ key, route: 'api', ip: '192.0.2.1' });
+    // The key is last, where LuaJIT's hash of the request sees it. Otherwise wrk is the bottleneck.
+    const body = (key: string): string => JSON.stringify({ route: 'api', ip: '192.0.2.1', key });
     const request = (credential: string, key: string): string =>
       `POST /v1/check HTTP/1.1\r\nHost: stint\r\n${credential}\r\n` +
       `Content-Type: application/json\r\nContent-Length: ${body(bench.keys[0]).length}\r\n\r\n${body(key)}`;

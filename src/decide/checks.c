@@ -95,37 +95,58 @@ static void take_rest(struct visit *visit)
     answer(visit);
 }
 
-static enum status prepare(struct visit *visit, enum purpose purpose, struct problem *problem)
+static enum status prepare_batch(struct visit *visit, const struct json_node *batch,
+                                 struct problem *problem)
 {
-    const struct json_node *root = NULL;
     size_t count = 0;
-    if (question_scan(&visit->body, &root, problem) != OK ||
-        question_count(root, &count, problem) != OK)
+    if (question_count(batch, &count, problem) != OK)
         return problem->status;
-    visit->is_batch = root->kind == NODE_ARRAY;
+    visit->is_batch = true;
     visit->decisions = arena_allocate(visit->asker.arena, count * sizeof *visit->decisions);
-    const struct json_node *item = root + visit->is_batch;
-    for (; visit->prepared < count; visit->prepared++, item += item->size) {
-        struct question question = {.purpose = purpose};
+    FOR_EACH_CHILD (item, batch) {
+        struct question question = {.purpose = visit->question.purpose};
+        struct decision *decision = &visit->decisions[visit->prepared];
         if (question_read(&question, &visit->asker, item, problem) != OK ||
-            decision_prepare(&visit->decisions[visit->prepared], &visit->asker, &question,
-                             problem) != OK)
-            return visit->is_batch ? problem_in_item(problem, visit->prepared) : problem->status;
+            decision_prepare(decision, &visit->asker, &question, problem) != OK)
+            break;
+        visit->prepared++;
     }
-    return OK;
+    if (visit->prepared == count)
+        return OK;
+    /* Of a batch with a mistake in it, not even the refusals count. */
+    for (size_t index = 0; index < visit->prepared; index++)
+        visit->decisions[index].call.dry_run = true;
+    return problem_in_item(problem, visit->prepared);
+}
+
+static void decide_one(struct visit *visit)
+{
+    struct problem problem;
+    visit->decisions = arena_allocate(visit->asker.arena, sizeof *visit->decisions);
+    visit->prepared =
+        decision_prepare(visit->decisions, &visit->asker, &visit->question, &problem) == OK;
+    if (visit->prepared)
+        take_rest(visit);
+    else
+        visit_fail(visit, &problem);
 }
 
 static void decide(struct visit *visit, enum purpose purpose)
 {
+    const struct json_node *root = NULL;
     struct problem problem;
-    if (prepare(visit, purpose, &problem) == OK) {
+    visit->question.purpose = purpose;
+    enum status status = question_scan(&visit->body, &root, &problem);
+    if (status == OK)
+        status = root->kind == NODE_ARRAY
+                     ? prepare_batch(visit, root, &problem)
+                     : question_read(&visit->question, &visit->asker, root, &problem);
+    if (status != OK)
+        visit_fail(visit, &problem);
+    else if (visit->is_batch)
         take_rest(visit);
-        return;
-    }
-    /* Of a batch with a mistake in it, not even the refusals count. */
-    for (size_t index = 0; index < visit->prepared; index++)
-        visit->decisions[index].call.dry_run = true;
-    visit_fail(visit, &problem);
+    else
+        visit_look_ahead(visit, visit->question.key, decide_one);
 }
 
 void visit_check(struct visit *visit)

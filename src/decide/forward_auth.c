@@ -97,15 +97,14 @@ static enum status read_question(const struct visit *visit, struct question *que
     return site_match(site, visit->asker.arena, &target, &question->matched, problem);
 }
 
-void visit_forward_auth(struct visit *visit)
+static void decide(struct visit *visit)
 {
-    struct question question = {0};
     struct problem problem;
     bool is_preflight = false;
     struct decision *decision = arena_allocate(visit->asker.arena, sizeof *decision);
-    enum status status = read_question(visit, &question, &is_preflight, &problem);
+    enum status status = read_question(visit, &visit->question, &is_preflight, &problem);
     if (status == OK && !is_preflight)
-        status = decision_prepare(decision, &visit->asker, &question, &problem);
+        status = decision_prepare(decision, &visit->asker, &visit->question, &problem);
     if (status != OK || is_preflight) {
         /* A browser sends its preflight without the key, so as at the proxy that goes free. */
         *decision = (struct decision){
@@ -121,4 +120,9 @@ void visit_forward_auth(struct visit *visit)
     decision->context = visit;
     if (decision_take(decision))
         answer(decision);
+}
+
+void visit_forward_auth(struct visit *visit)
+{
+    visit_look_ahead(visit, lookahead_secret(&visit->exchange->request.headers), decide);
 }

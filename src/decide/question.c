@@ -166,6 +166,7 @@ static enum status find_key(const struct question *question, const struct asker 
     struct header carried = {SLICE("X-API-Key"), question->key};
     struct headers alone = {&carried, 1, 1};
     struct slice secret;
+    facts->key = question->found;
     if (!question->headers && question->key.length == 0)
         return problem_set(problem, ERROR_INVALID_KEY, "no key was given");
     const struct headers *headers = question->headers ? question->headers : &alone;

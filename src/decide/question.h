@@ -45,6 +45,8 @@ struct question {
     int status;        /* Of a settlement or an event. */
     struct slice call; /* That an event adds to. */
 
+    const struct key *found; /* The key, if a lookahead has found it in the asker's policy. */
+
     /* From a door that sees the request itself, in place of `route`, `key` and `user`. */
     const struct route *matched;
     const struct headers *headers;

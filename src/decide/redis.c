@@ -1,24 +1,26 @@
 /* Serves a connection's commands in order. One that waits holds up those behind it. */
 #include "decide/redis.h"
 
+#include "auth/lookahead.h"
 #include "decide/doors.h"
 
 enum { OUTPUT_TURN_BYTES = 64 * 1024, QUEUE_MAX_BYTES = 1024 * 1024, NAME_SHOWN_BYTES = 64 };
 
 static redis_handler multi, exec, discard;
 
-enum { OPEN = 1, AT_ONCE = 2 };
+enum { GROUP_MAX = 16 };
+enum { OPEN = 1, AT_ONCE = 2, KEYED = 4 };
 
 static const struct row {
     struct slice name;
     redis_handler *handle;
     size_t least; /* Words, with the name. */
     size_t most;
-    unsigned traits; /* OPEN needs no token, and AT_ONCE is not queued by MULTI. */
+    unsigned traits; /* OPEN needs no token, AT_ONCE is not queued, and KEYED starts with a key. */
 } table[] = {
-    {SLICE_INIT("STINT.CHECK"), redis_check, 2, RESP_WORDS_MAX, 0},
+    {SLICE_INIT("STINT.CHECK"), redis_check, 2, RESP_WORDS_MAX, KEYED},
     {SLICE_INIT("CL.THROTTLE"), redis_throttle, 5, 6, 0},
-    {SLICE_INIT("STINT.HOLD"), redis_hold, 2, RESP_WORDS_MAX, 0},
+    {SLICE_INIT("STINT.HOLD"), redis_hold, 2, RESP_WORDS_MAX, KEYED},
     {SLICE_INIT("STINT.SETTLE"), redis_settle, 2, RESP_WORDS_MAX, 0},
     {SLICE_INIT("STINT.RELEASE"), redis_release, 2, 2, 0},
     {SLICE_INIT("AUTH"), redis_auth, 2, 3, OPEN},
@@ -109,23 +111,82 @@ static void run(struct session *session, const struct resp_command *command, str
     session->queue_is_spoiled = true;
 }
 
-/* False if there is no whole command. */
-static bool serve_next(struct session *session, struct slice *input, struct buffer *out)
+struct upcoming {
+    struct slice frame;
+    struct lookahead lookahead;
+    struct resp_command command;
+};
+
+/* A line's words may be in the arena, which holds one command's, so a line starts a group. */
+static size_t read_group(struct session *session, struct slice rest, struct upcoming *group,
+                         const char **fault)
+{
+    size_t count = 0;
+    while (count < GROUP_MAX && rest.length && (count == 0 || rest.data[0] == '*')) {
+        struct slice before = rest;
+        const char *phrase = NULL;
+        enum resp_reading reading =
+            resp_read(&rest, &session->arena, &group[count].command, &phrase);
+        if (reading == RESP_BROKEN && count == 0)
+            *fault = phrase;
+        if (reading != RESP_WHOLE)
+            break;
+        group[count++].frame = slice_take(before, before.length - rest.length);
+    }
+    return count;
+}
+
+static void look_ahead(const struct session *session, struct upcoming *group, size_t count)
+{
+    unsigned going = 0;
+    for (size_t index = 0; index < count; index++) {
+        const struct resp_command *command = &group[index].command;
+        const struct row *row = command->count > 1 ? row_named(command->words[0]) : NULL;
+        group[index].lookahead = (struct lookahead){0};
+        if (!session->is_known || !row || !(row->traits & KEYED))
+            continue;
+        group[index].lookahead.secret = command->words[1];
+        going |= 1U << index;
+    }
+    while (going) {
+        for (unsigned rest = going; rest; rest &= rest - 1) {
+            if (!lookahead_advance(&group[__builtin_ctz(rest)].lookahead, session->asker.policy))
+                going &= ~(rest & -rest);
+        }
+    }
+}
+
+static void reset_arena(struct session *session)
 {
     if (session->arena.blocks)
         arena_free(&session->arena);
     arena_start(&session->arena, session->memory, sizeof session->memory);
-    struct resp_command command;
+}
+
+/* False if there is no whole command. */
+static bool serve_group(struct session *session, struct slice *input, struct buffer *out)
+{
+    struct upcoming group[GROUP_MAX];
     const char *fault = NULL;
-    struct slice before = *input;
-    enum resp_reading reading = resp_read(input, &session->arena, &command, &fault);
-    if (reading == RESP_BROKEN) {
+    reset_arena(session);
+    size_t count = read_group(session, *input, group, &fault);
+    if (fault) {
         resp_append_error(out, "ERR Protocol error: %s", fault);
         session->has_quit = true;
-    } else if (reading == RESP_WHOLE && command.count) {
-        run(session, &command, slice_take(before, before.length - input->length), out);
     }
-    return reading == RESP_WHOLE;
+    look_ahead(session, group, count);
+    for (const struct upcoming *next = group; next < group + count; next++) {
+        if (next > group)
+            reset_arena(session);
+        *input = slice_skip(*input, next->frame.length);
+        session->found = next->lookahead.key;
+        if (next->command.count)
+            run(session, &next->command, next->frame, out);
+        if (session->is_waiting || session->has_quit ||
+            (session->unserved.length && input != &session->unserved))
+            break;
+    }
+    return count > 0;
 }
 
 /* The token is looked up again for each input, so one that is revoked stops working at once. */
@@ -146,7 +207,7 @@ static void serve(struct session *session, struct slice *input)
     size_t enough = out->length + OUTPUT_TURN_BYTES;
     while (!session->is_waiting && !session->has_quit &&
            (session->unserved.length || out->length < enough) &&
-           serve_next(session, session->unserved.length ? &session->unserved : input, out)) {
+           serve_group(session, session->unserved.length ? &session->unserved : input, out)) {
     }
     if (session->is_waiting) {
         stream_pause(session->stream);

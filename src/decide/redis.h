@@ -17,6 +17,7 @@ struct session {
     bool speaks_resp3;
     bool has_quit;
 
+    const struct key *found; /* For the command being run; may be NULL. */
     struct decision decision;
     bool is_waiting;
     bool wants_code;

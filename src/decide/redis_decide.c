@@ -35,7 +35,9 @@ static enum status read_rest(struct session *session, const struct resp_command 
     while (status == OK && index < command->count) {
         struct slice name = lower_case(asker->arena, command->words[index++]);
         size_t values =
-            word_is(name, "usage") ? 2 : !word_is(name, "dry_run") && !word_is(name, "withcode");
+            slice_equal(name, SLICE("usage"))
+                ? 2
+                : !slice_equal(name, SLICE("dry_run")) && !slice_equal(name, SLICE("withcode"));
         if (index + values > command->count)
             return problem_set(problem, ERROR_INVALID, "a value is missing after %.64s", name.data);
         struct slice value =
@@ -43,7 +45,7 @@ static enum status read_rest(struct session *session, const struct resp_command 
         if (values == 2)
             status = stated_read(&question->usage, asker->arena, &asker->policy->site->settings,
                                  value, command->words[index + 1], problem);
-        else if (word_is(name, "withcode"))
+        else if (slice_equal(name, SLICE("withcode")))
             session->wants_code = true;
         else
             status = question_set(question, asker, name, value, problem);
@@ -98,8 +100,10 @@ static void decide(struct session *session, const struct resp_command *command,
                    enum purpose purpose, struct buffer *out)
 {
     struct decision *decision = &session->decision;
-    struct question question = {
-        .purpose = purpose, .key = positional(command, 1), .route = positional(command, 2)};
+    struct question question = {.purpose = purpose,
+                                .key = positional(command, 1),
+                                .route = positional(command, 2),
+                                .found = session->found};
     struct problem problem;
     session->wants_code = false;
     if (read_rest(session, command, 3, &question, &problem) != OK ||

@@ -91,8 +91,30 @@ static void on_drain(G_GNUC_UNUSED void *context)
 static void on_gone(void *context)
 {
     struct visit *visit = context;
+    visit->is_gone = true;
     if (!visit->away)
         end(visit);
+}
+
+static void run_next_stage(struct chore *chore)
+{
+    struct visit *visit = CONTAINER_OF(chore, struct visit, next_stage);
+    visit->away = !visit->is_gone && lookahead_advance(&visit->lookahead, visit->asker.policy);
+    visit->question.found = visit->lookahead.key;
+    if (visit->away)
+        worker_defer(visit->asker.worker, chore);
+    else if (visit->is_gone)
+        end(visit);
+    else
+        visit->handle(visit);
+}
+
+void visit_look_ahead(struct visit *visit, struct slice secret, void (*handle)(struct visit *visit))
+{
+    visit->lookahead.secret = secret;
+    visit->handle = handle;
+    visit->next_stage.run = run_next_stage;
+    run_next_stage(&visit->next_stage);
 }
 
 static bool leads_to(const struct door *door, struct slice path, struct slice *rest)

@@ -4,6 +4,7 @@
  * Threads:   its worker's, except while it is `away`. */
 #pragma once
 
+#include "auth/lookahead.h"
 #include "decide/decision.h"
 #include "decide/doors.h"
 
@@ -20,8 +21,17 @@ struct visit {
     size_t prepared;
     size_t taken;
     bool is_batch;
-    bool away; /* Another thread has it, and will hand it back. */
+    bool away; /* It is in a queue, from which it will be handed back. */
+    bool is_gone;
+
+    struct question question; /* The only one, where there is no batch. */
+    struct lookahead lookahead;
+    struct chore next_stage;
 };
+
+/* Finds the question's key in step with the worker's other requests, and then calls `handle`. */
+void visit_look_ahead(struct visit *visit, struct slice secret,
+                      void (*handle)(struct visit *visit));
 
 void visit_reply(struct visit *visit, int status, struct slice type, struct slice body);
 void visit_fail(struct visit *visit, const struct problem *problem);

@@ -92,8 +92,9 @@ class Stint:
                     return connection
                 connection.close()
         except queue.Empty:
-            kind = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
-            return kind(self._url.netloc, timeout=self.timeout)
+            if self._url.scheme == "https":
+                return HTTPSConnection(self._url.netloc, timeout=self.timeout)
+            return HTTPConnection(self._url.netloc, timeout=self.timeout)
 
     def _call(self, method: str, path: str, body: object) -> tuple[dict[str, Any], dict[str, str]]:
         # As text, a Decimal is money and a datetime is a time.
