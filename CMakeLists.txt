@@ -30,6 +30,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   liburing
   libnghttp2
   libprotobuf-c
+  libpq
   libuv
   libxxhash
   libzstd

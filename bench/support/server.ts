@@ -87,8 +87,8 @@ export class Server {
     return Number(/VmRSS:\s*(\d+)/.exec(this.#read('status'))?.[1]) * 1024;
   }
 
-  async kill(): Promise<void> {
-    this.#child.kill('SIGKILL');
+  async kill(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
+    this.#child.kill(signal);
     await this.#closed;
   }
 }

@@ -26,6 +26,7 @@ static const struct command commands[] = {
     {"routes", "Draft routes from an OpenAPI file", command_routes},
     {"invoice", "Show a tenant's invoice, or list the closed ones", command_invoice},
     {"stripe", "Compare the ledger with Stripe's meters", command_stripe},
+    {"alert", "List alerts, and test their channels", command_alert},
     {"delivery", "List and retry what Stint sends out", command_delivery},
     {"verify", "Recompute counters and rollups from the events, and compare", command_verify},
 };

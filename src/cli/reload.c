@@ -78,6 +78,7 @@ static void adopt_settings(struct server *server, const struct settings *setting
     log_set_level(settings->log.level);
     stash_set_bounds(server->proxy.stash, server_stash_bounds(settings));
     identifier_follow(server->identifier, CONTAINER_OF(settings, struct site, settings));
+    exports_follow(server->exports, settings);
     server->drain_ms = timeouts->drain_ms;
     for (guint index = 0; index < server->listeners->len; index++)
         listener_set_timeouts(server->listeners->pdata[index],

@@ -1,6 +1,7 @@
 /* The main thread of a serving Stint: signals and housekeeping. */
 #include <signal.h>
 
+#include "cli/alerts.h"
 #include "cli/command.h"
 #include "cli/server.h"
 
@@ -34,6 +35,7 @@ static void serve_until_stopped(struct server *server, const sigset_t *signals)
         if (certificates_refresh(server->certificates, server->listeners))
             server_publish(server);
         meter_tidy(server->meter);
+        server_watch_breakers(server);
         source_collect(server->source);
     }
 }

@@ -4,8 +4,10 @@
 #include <unistd.h>
 #include <uv.h>
 
+#include "cli/alerts.h"
 #include "cli/data_dir.h"
 #include "control/own.h"
+#include "ledger/feed.h"
 #include "meter/change.h"
 #include "policy/config.h"
 #include "proxy/breaker.h"
@@ -30,6 +32,7 @@ enum status server_change(void *context, const struct change *change, struct pro
     if (meter_apply(server->meter, change, problem) != OK)
         return problem->status;
     billing_notice_policy(server->billing);
+    alerts_notice_policy(server->alerts);
     return OK;
 }
 
@@ -46,12 +49,14 @@ static enum status open_books(struct server *server, const struct settings *sett
                               struct problem *problem)
 {
     const char *data_dir = settings->data_dir.data;
-    struct ledger_retention retention = {settings->ledger.keep_ms, settings->ledger.max_bytes};
+    /* Nothing is deleted until the policy sets bounds, and the exports have found their places. */
+    struct ledger_retention retention = {INT64_MAX, INT64_MAX};
     struct policy *saved = NULL;
     if (store_open(data_dir, STORE_READ_WRITE, &server->store, problem) != OK ||
         ledger_open(data_dir, server->store, retention, &server->ledger, problem) != OK ||
         registry_load(server->store, &saved, problem) != OK)
         return problem->status;
+    ledger_keep_after(server->ledger, 0);
     server->outbox = outbox_create(server->store);
     server->proxy.stash = stash_open(data_dir, server_stash_bounds(settings));
     server->proxy.flights = flights_create();
@@ -160,10 +165,12 @@ enum status server_start(struct server *server, const char *config, struct probl
         policy_free(file);
         return problem->status;
     }
+    server_create_alerts(server);
     if (server_apply(server, file, problem) != OK)
         return problem->status;
     start_outbox(server);
     billing_start(server->billing);
+    alerts_start(server->alerts);
     begin_serving(server, &source_lock(server->source)->site->settings);
     source_unlock(server->source);
     return OK;
@@ -219,6 +226,9 @@ void server_stop(struct server *server)
     g_clear_pointer(&server->proxy.flights, flights_free);
     g_clear_pointer(&server->proxy.stash, stash_close);
     g_clear_pointer(&server->identifier, identifier_free);
+    g_clear_pointer(&server->exports, exports_free);
+    g_clear_pointer(&server->alerts, alerts_free);
+    g_clear_pointer(&server->breaker_openings, g_hash_table_unref);
     g_clear_pointer(&server->billing, billing_free);
     g_clear_pointer(&server->outbox, outbox_free);
     g_clear_pointer(&server->source, source_free);

@@ -17,6 +17,9 @@ struct server {
     struct meter *meter;
     struct billing_parts billing_parts;
     struct billing *billing;
+    struct alerts *alerts;
+    struct exports *exports;
+    GHashTable *breaker_openings; /* By upstream, as last seen. */
     struct registry registry;
     struct identifier *identifier;
     struct proxy proxy;

@@ -56,6 +56,7 @@ MUST_USE enum status api_read_json(const struct api_call *call, json_t **out,
 MUST_USE enum status api_find(struct api_call *call, const struct api_row **row,
                               struct problem *problem);
 
+api_handler api_alerts, api_alert_test;
 api_handler api_openapi;
 api_handler api_purge_cache;
 api_handler api_events, api_adjust, api_explain;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "billing/billing.h"
+#include "billing/exports.h"
 #include "meter/meter.h"
 #include "net/listener.h"
 #include "outbox/outbox.h"
@@ -13,6 +14,8 @@ struct control {
     struct stash *stash;
     struct outbox *outbox;
     const struct billing_parts *billing;
+    struct alerts *alerts;
+    struct exports *exports;
     struct registry *registry;
     struct listener *const *proxy_listeners;
     size_t proxy_listener_count;

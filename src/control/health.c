@@ -48,6 +48,8 @@ enum status api_metrics(struct api_call *call, G_GNUC_UNUSED struct problem *pro
         {{"policy_revision", "gauge", "Policies put in force since the start."},
          call->policy->revision},
     };
+    alerts_write_metrics(call->control->alerts, &call->text);
+    exports_write_metrics(call->control->exports, &call->text);
     outbox_write_metrics(call->control->outbox, &call->text);
     readings_write_metrics(call->control->meter, &call->text);
     upstreams_write_metrics(call->policy->site, &call->text);

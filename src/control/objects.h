@@ -23,6 +23,11 @@ MUST_USE enum status object_write(struct edit *edit, const struct principal *pri
                                   struct place place, json_t *value, bool patches,
                                   struct problem *problem);
 
+/* Refuses a tenant's new channel whose URL is plainly an internal address. A name that leads to one
+ * is refused when it is sent to. */
+MUST_USE enum status object_check_channels(const struct edit *edit, const struct owner *owner,
+                                           struct problem *problem);
+
 /* One call that writes the object, or the limit, at its path. */
 struct writing {
     struct api_call *call;

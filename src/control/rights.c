@@ -93,7 +93,8 @@ enum status object_write(struct edit *edit, const struct principal *principal, s
     if (old && place.scope == SCOPE_KEY && ((const struct key *)old)->terms->revoked)
         json_object_set_new(start, "revoked", json_true());
     g_autoptr(json_t) document = merge_patch(start, value);
-    if (edit_put(edit, place, document, problem) != OK)
+    if (edit_put(edit, place, document, problem) != OK ||
+        object_check_channels(edit, place_find(draft, place), problem) != OK)
         return problem->status;
     return confined ? check_references(edit, principal, place_find(draft, place), problem) : OK;
 }

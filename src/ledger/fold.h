@@ -41,6 +41,7 @@ struct fold {
 
     _Atomic uint64_t folded;
     _Atomic uint64_t first_segment;
+    _Atomic uint64_t first_kept; /* A sequence from which on nothing is deleted; 0 if none. */
     _Atomic int64_t keep_ms;
     _Atomic int64_t max_bytes;
     _Atomic bool stopping;

@@ -8,6 +8,9 @@ static bool is_past_retention(struct fold *fold, uint64_t number)
 {
     const struct segment_summary *oldest = summary_at(fold->segments, 0);
     uint64_t count = journal_state(fold->journal).last_segment - number + 1;
+    uint64_t first_kept = fold->first_kept;
+    if (oldest->number == number && first_kept && oldest->last_sequence >= first_kept)
+        return false;
     return oldest->number != number || (int64_t)(count * SEGMENT_BYTES) > fold->max_bytes ||
            oldest->latest_ms < clock_wall_ms() - fold->keep_ms;
 }

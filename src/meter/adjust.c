@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "meter/meter_private.h"
 #include "meter/readings.h"
 #include "meter/waiting.h"
+#include "meter/watch.h"
 
 const char *const affects_names[] = {"both", "quota", "bill", NULL};
 
@@ -94,6 +94,17 @@ static void move_back(struct adjusting *work)
     }
 }
 
+static void show_quotas(struct adjusting *work, const struct facts *facts)
+{
+    const struct adjustment *adjustment = work->adjustment;
+    enum sight sight = adjustment->resets || adjustment->amount < 0 ? SIGHT_TOPPED_UP : SIGHT_USED;
+    for (size_t index = 0; index < work->quota_count; index++) {
+        meter_look(work->meter, &work->claims[index]);
+        watch_show(work->meter, &(struct sighting){sight, &work->quotas[index],
+                                                   &work->claims[index], facts, work->now.time_ms});
+    }
+}
+
 static enum status book(struct adjusting *work, const struct policy *policy, json_t *limits,
                         struct problem *problem)
 {
@@ -113,6 +124,7 @@ static enum status book(struct adjusting *work, const struct policy *policy, jso
         move_back(work);
         return problem_set(problem, status, "the ledger cannot record this; nothing was changed");
     }
+    show_quotas(work, &facts);
     readings_add(limits, work->meter, policy, work->quotas, work->quota_count, &facts, EACH_TENANT);
     for (size_t index = 0; index < work->quota_count; index++)
         waiting_wake(work->meter->waiting, work->claims[index].counter);

@@ -1,10 +1,10 @@
 /* Admission: allow, refuse, or wait in line. */
 #include "meter/booking.h"
 #include "meter/claims.h"
-#include "meter/meter_private.h"
 #include "meter/tally.h"
 #include "meter/tokens.h"
 #include "meter/waiting.h"
+#include "meter/watch.h"
 
 enum { OPENING_PATIENCE_MS = 30000 };
 
@@ -27,6 +27,9 @@ static enum admission refuse_for(struct meter *meter, struct call *call, const s
 {
     call->blocker = claim;
     call->retry_after_ms = retry_after_ms;
+    if (claim->fit == FIT_NO)
+        watch_show(meter, &(struct sighting){SIGHT_REFUSED, call_binding(call, claim), claim,
+                                             &call->facts, call->admitted.time_ms});
     return refuse(meter, call, claims_refusal(claim), claims_refusal_detail(call, claim));
 }
 

@@ -1,6 +1,7 @@
 #include "meter/change.h"
 
 #include "base/amount.h"
+#include "ledger/labels.h"
 #include "meter/charging.h"
 #include "meter/meter_private.h"
 #include "meter/tally.h"
@@ -102,21 +103,6 @@ static void name_those_from_zero(const GArray *novelties)
     }
 }
 
-struct facts meter_facts_of(const struct policy *policy, const struct slice *labels)
-{
-    struct facts facts = {
-        .tenant = policy_tenant_named(policy, labels[LABEL_TENANT]),
-        .route = site_route(policy->site, labels[LABEL_ROUTE]),
-        .upstream = site_upstream(policy->site, labels[LABEL_UPSTREAM]),
-        .user = labels[LABEL_USER],
-        .model = labels[LABEL_MODEL],
-    };
-    if (facts.tenant && labels[LABEL_KEY].length)
-        facts.key = (const struct key *)policy_owner(
-            policy, SCOPE_KEY, key_id(facts.tenant->owner.id, labels[LABEL_KEY]));
-    return facts;
-}
-
 /* The usage of a tenant or key that has since been deleted is not an anonymous caller's. */
 static bool is_orphaned(const struct binding *binding, const struct facts *facts,
                         const struct slice *labels, const struct site *site)
@@ -132,7 +118,7 @@ static void add_row(void *context, const struct usage_row *row)
 {
     struct opening *opening = context;
     const struct change *change = opening->change;
-    struct facts facts = meter_facts_of(change->draft, row->labels);
+    struct facts facts = facts_of_labels(change->draft, row->labels);
     struct binding bindings[BINDINGS_MAX];
     size_t count = resolve_call(change->draft, &facts, bindings);
     for (const struct binding *binding = bindings; binding < bindings + count; binding++) {

@@ -4,8 +4,8 @@
 
 #include "meter/booking.h"
 #include "meter/charging.h"
-#include "meter/meter_private.h"
 #include "meter/tally.h"
+#include "meter/watch.h"
 
 struct once once_of(struct slice space, struct slice tenant, struct slice text,
                     struct id fingerprint)
@@ -76,8 +76,7 @@ static const char *write_call(struct meter *meter, struct call *call, const stru
 {
     struct settlement settlement = {.outcome = OUTCOME_ANSWERED, .spent = call->expected};
     for (struct claim *claim = call->claims; claim < call->claims + call->claim_count; claim++)
-        counters_spend(meter->counters, claim, charging_total(call, claim, &settlement),
-                       call->admitted);
+        watch_spend(meter, call, claim, charging_total(call, claim, &settlement), call->admitted);
     struct event event = {.kind = EVENT_CALL, .dedup_id = once->text};
     booking_describe(&event, call, &settlement, receipt);
     if (ledger_append(meter->ledger, &event) != OK)

@@ -1,15 +1,16 @@
 #include "meter/hindsight.h"
 
 #include "base/amount.h"
+#include "ledger/labels.h"
 #include "meter/booking.h"
 #include "meter/charging.h"
 #include "meter/claims.h"
-#include "meter/meter_private.h"
+#include "meter/watch.h"
 
 void hindsight_follow(struct call *call, const struct slice labels[LABEL_COUNT])
 {
     struct address address = call->facts.address;
-    call->facts = meter_facts_of(call->policy, labels);
+    call->facts = facts_of_labels(call->policy, labels);
     call->facts.address = address;
 }
 
@@ -33,7 +34,7 @@ static void recount_row(void *context, const struct usage_row *row)
     struct recount *recount = context;
     if (row->bucket_ms >= recount->claim->period.end_ms)
         return;
-    struct facts facts = meter_facts_of(recount->policy, row->labels);
+    struct facts facts = facts_of_labels(recount->policy, row->labels);
     struct binding bindings[BINDINGS_MAX];
     size_t count = resolve_call(recount->policy, &facts, bindings);
     for (const struct binding *binding = bindings; binding < bindings + count; binding++) {
@@ -95,7 +96,8 @@ static enum status spend_in_past(struct meter *meter, const struct hindsight *hi
     return OK;
 }
 
-static void spend_now(struct meter *meter, struct claim *claim, int64_t total, struct moment now)
+static void spend_now(struct meter *meter, const struct call *call, struct claim *claim,
+                      int64_t total, struct moment now)
 {
     int64_t end_ms = claim->period.end_ms;
     claim->allowance = INT64_MAX;
@@ -107,7 +109,7 @@ static void spend_now(struct meter *meter, struct claim *claim, int64_t total, s
     counters_take(meter->counters, claim, 1, now);
     if (claim->rule->form == FORM_WINDOW)
         claim->period.end_ms = end_ms;
-    counters_spend(meter->counters, claim, total, now);
+    watch_spend(meter, call, claim, total, now);
 }
 
 /* Requests have come at whatever pace they did. Other rates go into debt for what is recent, and
@@ -147,7 +149,7 @@ static enum status spend(struct meter *meter, const struct hindsight *hindsight,
         if (claim->rule->form == FORM_RATE)
             spend_rate(meter, hindsight, claim, settlement, now);
         else if (rule_is_quota(claim->rule) && !has_ended(claim, now))
-            spend_now(meter, claim, total, now);
+            spend_now(meter, call, claim, total, now);
         else if (has_ended(claim, now) &&
                  spend_in_past(meter, hindsight, claim, total, problem) != OK)
             return problem->status;

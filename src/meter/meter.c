@@ -74,6 +74,18 @@ struct moment meter_now(struct meter *meter)
     return timeline_read(&meter->timeline, wall_ms, clock_steady_ns() / 1000);
 }
 
+void meter_watch(struct meter *meter, sighting_function *watcher, void *context)
+{
+    meter->watcher = watcher;
+    meter->watcher_context = context;
+}
+
+void meter_look(struct meter *meter, struct claim *claim)
+{
+    claim->allowance = INT64_MAX;
+    counters_peek(meter->counters, claim, 1, meter_now(meter));
+}
+
 void meter_tidy(struct meter *meter)
 {
     struct moment now = meter_now(meter);

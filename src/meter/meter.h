@@ -5,6 +5,7 @@
 
 #include "ledger/ledger.h"
 #include "meter/call.h"
+#include "policy/sighting.h"
 
 struct meter;
 
@@ -19,6 +20,12 @@ struct receipts *meter_receipts(const struct meter *meter);
 
 /* From any thread. */
 struct moment meter_now(struct meter *meter);
+
+/* Before the first call. The watcher is shown each quota that passes a threshold or refuses. */
+void meter_watch(struct meter *meter, sighting_function *watcher, void *context);
+
+/* Fills in a claim's figures from its counter, and changes nothing. From any thread. */
+void meter_look(struct meter *meter, struct claim *claim);
 
 /* Housekeeping, a few times a second, from one thread that is not a worker. */
 void meter_tidy(struct meter *meter);

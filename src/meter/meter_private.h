@@ -13,6 +13,8 @@ struct meter {
     struct tallies *tallies;
     struct holds *holds;
     struct timeline timeline;
+    sighting_function *watcher; /* May be NULL. */
+    void *watcher_context;
     char call_prefix[sizeof "0123456789abcdef-"];
     /* Quotas of a later policy than this are still being started from earlier usage. */
     _Atomic uint64_t opened_revision;
@@ -33,6 +35,3 @@ void meter_wake_lines(struct meter *meter, const struct claim *claims, size_t co
 /* Fills in when the event happened and whose it is. */
 void meter_label(struct event *event, const struct policy *policy, const struct facts *facts,
                  int64_t time_ms);
-
-/* The other way round: whatever the labels name that is still in the policy. */
-struct facts meter_facts_of(const struct policy *policy, const struct slice *labels);

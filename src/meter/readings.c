@@ -2,6 +2,7 @@
 
 #include "base/amount.h"
 #include "base/metric.h"
+#include "engine/forecast.h"
 #include "meter/holds.h"
 #include "meter/meter_private.h"
 #include "meter/tally.h"
@@ -71,10 +72,14 @@ void readings_add(json_t *list, struct meter *meter, const struct policy *policy
     for (const struct binding *binding = bindings; binding < bindings + count; binding++) {
         struct claim claim;
         binding_claim(policy, binding, facts, now.time_ms, &claim);
-        claim.allowance = INT64_MAX;
-        counters_peek(meter->counters, &claim, 1, now);
+        meter_look(meter, &claim);
         bool is_known = (binding->limit->each & ~known) == 0;
-        json_array_append_new(list, reading_of(binding, is_known ? &claim : NULL));
+        json_t *reading = reading_of(binding, is_known ? &claim : NULL);
+        struct forecast forecast;
+        if (is_known && forecast_of(&claim, now.time_ms, &forecast))
+            json_object_set_new(reading, "forecast",
+                                forecast_to_json(forecast, binding->limit->unit == UNIT_USD));
+        json_array_append_new(list, reading);
     }
 }
 

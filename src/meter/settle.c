@@ -1,9 +1,9 @@
 /* Settlement: from holds to what was really used. */
 #include "meter/booking.h"
 #include "meter/charging.h"
-#include "meter/meter_private.h"
 #include "meter/tally.h"
 #include "meter/waiting.h"
+#include "meter/watch.h"
 
 void meter_wake_lines(struct meter *meter, const struct claim *claims, size_t count)
 {
@@ -19,7 +19,7 @@ void meter_foresee(struct meter *meter, struct call *call, enum outcome outcome)
         /* However the answer ends from here, it is charged at least this. */
         if (rule_is_quota(claim->rule) && charging_is_fixed(binding->limit) &&
             charging_counts(binding, outcome))
-            counters_spend(meter->counters, claim, claim->spent + claim->amount, call->admitted);
+            watch_spend(meter, call, claim, claim->spent + claim->amount, call->admitted);
     }
     meter_wake_lines(meter, call->claims, call->claim_count);
 }
@@ -31,7 +31,7 @@ bool meter_settle(struct meter *meter, struct call *call, const struct settlemen
     int64_t latency_us = MAX(now.steady_us - call->arrived.steady_us, 1);
     call->outcome = settlement->outcome;
     for (struct claim *claim = call->claims; claim < call->claims + call->claim_count; claim++)
-        counters_spend(meter->counters, claim, charging_total(call, claim, settlement), now);
+        watch_spend(meter, call, claim, charging_total(call, claim, settlement), now);
     enum status status = booking_settle(meter, call, settlement, latency_us);
     /* Only now may another call have what was not used: until the settlement was journalled, a
      * crash would have charged the whole hold. */

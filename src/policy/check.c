@@ -227,6 +227,7 @@ enum status policy_check(const struct policy *policy, const struct owner *owner,
 {
     struct reader reader = {.problem = problem, .suggests_names = owner->declared};
     return check_by_scope(&reader, policy, owner) && check_billing(&reader, policy->site, owner) &&
+                   check_channels(&reader, policy->site, owner) &&
                    check_limits(&reader, policy->site, owner)
                ? models_check_prices(policy, owner, problem)
                : problem->status;

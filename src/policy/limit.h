@@ -4,6 +4,7 @@
 #include "base/status.h"
 #include "engine/claim.h"
 #include "policy/fallback.h"
+#include "policy/thresholds.h"
 
 #define UNITS(X)                           \
     X(UNIT_REQUESTS, "requests")           \
@@ -54,6 +55,7 @@ struct limit {
      * its counters, and one that counts something else gets new ones. */
     struct id id;
     struct rule rule;
+    struct thresholds thresholds;
     enum unit unit;
     struct slice unit_name;
     unsigned each;

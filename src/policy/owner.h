@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/address.h"
+#include "policy/alerts.h"
 #include "policy/limit.h"
 #include "policy/pricing.h"
 
@@ -68,7 +69,14 @@ struct tenant {
     bool suspended;
     int64_t plan_claimed_ms; /* When the JWT that gave it its plan was issued. */
     struct slice stripe_customer;
+    struct tenant_alerts *alerts; /* May be NULL. */
 };
+
+/* The tenant may be NULL. */
+static inline struct channels tenant_channels(const struct tenant *tenant)
+{
+    return tenant && tenant->alerts ? tenant->alerts->channels : (struct channels){0};
+}
 
 struct address_ranges {
     const struct address_range *items;

@@ -22,6 +22,7 @@ static const struct field limit_fields[] = {
     ELSEWHERE("quota"),
     ELSEWHERE("concurrent"),
     ELSEWHERE("ceiling"),
+    ELSEWHERE("alerts"),
     FIELD("per", read_choice, struct limit, rule.per, .detail = per_names),
     FIELD("over", read_duration, struct limit, rule.span_ms, .least = 1),
     FIELD("unit", read_word, struct limit, unit_name),
@@ -71,6 +72,7 @@ static bool check_fields_apply(struct reader *reader, json_t *object, const stru
         bool applies;
         const char *message;
     } rules[] = {
+        {"alerts", quota, "only a quota has alerts"},
         {"burst", form == FORM_RATE, "only a rate has a burst"},
         {"per", quota, "only a quota has a period; a rate is written like 100/min"},
         {"over", quota, "only a quota has a window; a rate is written like 100/min"},
@@ -200,7 +202,8 @@ static bool read_limit(struct reader *reader, struct slice name, json_t *value, 
         !read_form(reader, value, &limit->rule))
         return false;
     choose_unit(limit);
-    if (!check_fields_apply(reader, value, limit) || !read_amounts(reader, value, limit))
+    if (!check_fields_apply(reader, value, limit) || !read_amounts(reader, value, limit) ||
+        !read_thresholds(reader, value, limit))
         return false;
     limit->id = shape_id(limit);
     split_at_excess(reader->arena, limit,

@@ -95,6 +95,7 @@ static const struct field tenant_fields[] = {
     FIELD("inherit", read_flag, struct tenant, inherit),
     FIELD("plan_claimed", read_time, struct tenant, plan_claimed_ms),
     FIELD("suspended", read_flag, struct tenant, suspended),
+    FIELD("alerts", read_tenant_alerts, struct tenant, alerts),
     FIELD("stripe_customer", read_word, struct tenant, stripe_customer),
     SCHEDULE_FIELDS,
     ELSEWHERE("keys"),
@@ -147,6 +148,10 @@ static void keep_document(struct owner *owner, json_t *value)
     g_autoptr(json_t) document = json_is_object(value) ? json_copy(value) : json_object();
     for (size_t index = 0; index < COUNT_OF(left_out); index++)
         json_object_del(document, left_out[index]);
+    struct tenant_alerts *alerts =
+        owner->scope == SCOPE_TENANT ? ((struct tenant *)owner)->alerts : NULL;
+    if (alerts)
+        alerts->hidden = channels_hide(&owner->arena, document);
     if (json_object_size(document) == 0)
         return;
     struct buffer text = {0};

@@ -1,3 +1,4 @@
+#include "base/amount.h"
 #include "policy/schema.h"
 
 enum { TOKEN_MIN_BYTES = 8, ANSWER_MAX_BYTES = 32 << 20 };
@@ -154,6 +155,8 @@ static const struct field site_fields[] = {
     SETTING("idempotency", read_nested, idempotency, .detail = idempotency_fields),
     SETTING("billing", read_nested, billing, .detail = billing_fields),
     SETTING("stripe", read_stripe, stripe),
+    SETTING("alerts", read_alerts, alerts),
+    SETTING("export", read_exports, exports),
     SETTING("counters", read_nested, counters, .detail = counter_fields),
     SETTING("max_holds", read_amount, max_holds, .least = 1, .most = 1000000),
     SETTING("log", read_nested, log, .detail = log_fields_table),
@@ -204,6 +207,9 @@ static const struct settings defaults = {
                     .disk_bytes = 1 << 30},
     .billing = {.close_after_ms = HOUR_MS},
     .stripe = {.every_ms = MINUTE_MS},
+    .alerts = {.stuck_after_ms = 15 * MINUTE_MS,
+               .smtp.tls = true,
+               .runaway = {.factor = 10, .credits = 500, .usd = NANOS_PER_DOLLAR}},
     .counters = {.per_table = 1000000, .total = 4000000},
     .max_holds = 100000,
     .log = {.level = LOG_INFO},

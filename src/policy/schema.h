@@ -50,6 +50,18 @@ struct owner *read_owner(struct reader *reader, enum scope scope, struct slice n
 /* Likewise. It needs `secret` or `sha256`. */
 struct key *read_key(struct reader *reader, struct id tenant, struct slice name, json_t *value);
 
+/* Once the limit has its amount. */
+bool read_thresholds(struct reader *reader, json_t *object, struct limit *limit);
+
+read_function
+    read_service_url;      /* struct slice; `detail` is its scheme, to which "s" may be added. */
+read_function read_alerts; /* struct alert_settings */
+read_function read_tenant_alerts; /* struct tenant_alerts * */
+read_function read_exports;       /* struct export_list */
+
+/* That the owner's channels have what they need of the site. */
+bool check_channels(struct reader *reader, const struct site *site, const struct owner *owner);
+
 read_function read_issuers;    /* struct issuers */
 read_function read_listening;  /* struct listening */
 read_function read_listenings; /* struct listenings */

@@ -6,6 +6,7 @@
 #include "engine/counters.h"
 #include "llm/api.h"
 #include "policy/cache.h"
+#include "policy/exports.h"
 #include "policy/issuer.h"
 #include "policy/owner.h"
 #include "policy/safeguards.h"
@@ -197,6 +198,8 @@ struct settings {
         int64_t max_answer_bytes;
         int64_t disk_bytes;
     } idempotency;
+    struct alert_settings alerts;
+    struct export_list exports;
     struct counter_bounds counters;
     struct billing_settings {
         int64_t close_after_ms;

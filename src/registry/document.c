@@ -19,12 +19,14 @@ json_t *owner_document(const struct owner *owner)
 struct digests owner_digests(const struct owner *owner)
 {
     if (owner && owner->scope == SCOPE_TOKEN)
-        return (struct digests){{((const struct token *)owner)->digest}, 1};
+        return (struct digests){{((const struct token *)owner)->digest}, .count = 1};
+    if (owner && owner->scope == SCOPE_TENANT && ((const struct tenant *)owner)->alerts)
+        return (struct digests){.hidden = ((const struct tenant *)owner)->alerts->hidden};
     if (!owner || owner->scope != SCOPE_KEY)
         return (struct digests){0};
     const struct key *key = (const struct key *)owner;
     return (struct digests){{key->digest, key->terms->previous},
-                            key->terms->previous_until_ms ? 2 : 1};
+                            .count = key->terms->previous_until_ms ? 2 : 1};
 }
 
 static void set_digest(json_t *object, const char *name, const struct digest *digest)
@@ -38,7 +40,7 @@ static void set_digest(json_t *object, const char *name, const struct digest *di
 struct owner *place_read(struct place place, json_t *value, const struct digests *kept,
                          struct problem *problem)
 {
-    g_autoptr(json_t) whole = kept->count ? json_copy(value) : json_incref(value);
+    g_autoptr(json_t) whole = kept->count ? json_copy(value) : channels_reveal(value, kept->hidden);
     if (kept->count > 0 && !has_member(whole, "secret") && !has_member(whole, "sha256"))
         set_digest(whole, "sha256", &kept->items[0]);
     if (kept->count > 1 && has_member(whole, "previous_until") &&

@@ -26,6 +26,7 @@ MUST_USE enum status edit_check_prices(const struct edit *edit, struct problem *
 struct digests {
     struct digest items[2];
     size_t count;
+    struct slice hidden; /* A tenant has none of those, but the secrets of its channels. */
 };
 
 struct digests owner_digests(const struct owner *owner);

@@ -28,6 +28,8 @@ static struct owner *revive(struct loading *loading, const struct stored_object 
     struct place place = place_of(loading, object);
     struct digests kept = {.count = MIN(object->digests.length, sizeof kept.items) /
                                     sizeof kept.items[0]};
+    if (place.scope == SCOPE_TENANT)
+        kept = (struct digests){.hidden = object->digests};
     if (kept.count)
         memcpy(kept.items, object->digests.data, kept.count * sizeof kept.items[0]);
     /* Most of a million keys are a name and a secret, and need no parser. */

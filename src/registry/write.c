@@ -13,6 +13,8 @@ struct saving {
 
 static struct slice digests_bytes(const struct digests *digests)
 {
+    if (digests->hidden.length)
+        return digests->hidden;
     return (struct slice){(const char *)digests->items, digests->count * sizeof digests->items[0]};
 }
 

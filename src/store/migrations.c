@@ -10,6 +10,7 @@ static const char *const scripts[] = {
     objects_schema,
     deliveries_schema,
     accounts_schema,
+    alerts_schema,
 };
 
 static size_t read_version(struct transaction *transaction)

@@ -5,6 +5,7 @@
 
 /* Each is defined beside the transactions that use its tables. */
 extern const char accounts_schema[];
+extern const char alerts_schema[];
 extern const char books_schema[];
 extern const char deliveries_schema[];
 extern const char notes_schema[];

@@ -9,7 +9,8 @@ struct stored_object {
     struct slice tenant; /* A key's; otherwise empty. */
     struct slice name;
     struct slice document; /* JSON. Empty for an object that has been deleted. */
-    struct slice digests;  /* Of its secrets. They never enter the trail. */
+    struct slice
+        digests; /* Of its secrets; for a tenant, the secrets. They never enter the trail. */
 };
 
 struct audit_entry {

@@ -87,6 +87,7 @@ components:
         routes: { $ref: '#/components/schemas/Names' }
         on_exceed: { description: An action or a list of them. }
         ceiling: { $ref: '#/components/schemas/Amount' }
+        alerts: { description: 'Percentages of a quota, by default [50, 80, 90, 100].' }
         grace: { type: string }
         models: { $ref: '#/components/schemas/Names' }
         hold_output: { $ref: '#/components/schemas/Amount' }
@@ -136,6 +137,7 @@ components:
         plan_claimed: { type: string, description: When the JWT that gave it its plan was issued. }
         timezone: { type: string }
         anchor: { type: string }
+        alerts: { $ref: '#/components/schemas/TenantAlerts' }
         stripe_customer: { $ref: '#/components/schemas/Name' }
         limits: *limits
         allow_models: { $ref: '#/components/schemas/Names' }

@@ -58,6 +58,13 @@ components:
         overage: { $ref: '#/components/schemas/Amount' }
         refill: { $ref: '#/components/schemas/Amount' }
         reset: { type: string, format: date-time, nullable: true }
+        forecast:
+          type: object
+          description: At the average pace of the period so far.
+          required: [used, exhausted]
+          properties:
+            used: { $ref: '#/components/schemas/Amount' }
+            exhausted: { type: string, format: date-time, nullable: true }
         per: { type: string }
         window_ms: { type: integer }
         each: { type: array, items: { type: string } }
