@@ -23,7 +23,7 @@ static int set_up(__attribute__((unused)) void **state)
 {
     directory = g_dir_make_tmp("stint-store-XXXXXX", NULL);
     assert_int_equal(store_open(directory, STORE_READ_WRITE, &store, &problem), OK);
-    run_script("CREATE TABLE notes (name TEXT PRIMARY KEY, body BYTEA) CLUSTERED");
+    run_script("CREATE TABLE scraps (name TEXT PRIMARY KEY, body BYTEA) CLUSTERED");
     return 0;
 }
 
@@ -42,7 +42,7 @@ static int tear_down(__attribute__((unused)) void **state)
 
 static void add_note(struct transaction *transaction, struct slice name, struct slice body)
 {
-    struct statement *insert = sql_prepare(transaction, "INSERT INTO notes VALUES ($1, $2)");
+    struct statement *insert = sql_prepare(transaction, "INSERT INTO scraps VALUES ($1, $2)");
     sql_bind_text(insert, name);
     sql_bind_bytes(insert, body);
     sql_run(insert);
@@ -50,7 +50,7 @@ static void add_note(struct transaction *transaction, struct slice name, struct 
 
 static int64_t count_notes(struct transaction *transaction)
 {
-    struct statement *query = sql_prepare(transaction, "SELECT count(*) FROM notes");
+    struct statement *query = sql_prepare(transaction, "SELECT count(*) FROM scraps");
     assert_true(sql_step(query));
     return sql_integer(query);
 }
@@ -59,7 +59,7 @@ TEST(values_come_back_as_they_went_in)
 {
     struct transaction *transaction = sql_begin(store, STORE_READ_WRITE);
     add_note(transaction, SLICE("'; -- $1 \xff"), SLICE("a\0b"));
-    struct statement *query = sql_prepare(transaction, "SELECT name, body FROM notes");
+    struct statement *query = sql_prepare(transaction, "SELECT name, body FROM scraps");
     assert_true(sql_step(query));
     assert_slice_equal(sql_text(query), "'; -- $1 \xff");
     assert_true(slice_equal(sql_bytes(query), SLICE("a\0b")));
