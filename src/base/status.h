@@ -25,6 +25,7 @@
     X(ERROR_QUOTA_EXCEEDED, 429, "quota_exceeded", "Quota exceeded")                    \
     X(ERROR_QUOTA_HELD, 429, "quota_held", "Quota held by calls in flight")             \
     X(ERROR_TOO_MANY_CONCURRENT, 429, "too_many_concurrent", "Too many calls at once")  \
+    X(ERROR_QUEUE_FULL, 429, "queue_full", "Queue is full")                             \
     X(ERROR_HEAD_TOO_LARGE, 431, "head_too_large", "Request head too large")            \
     X(ERROR_INTERNAL, 500, "internal", "Internal error")                                \
     X(ERROR_NOT_IMPLEMENTED, 501, "not_implemented", "Not implemented")                 \

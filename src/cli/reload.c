@@ -72,11 +72,24 @@ static enum status apply_draft(struct server *server, struct policy *draft, stru
     return status;
 }
 
+static struct queue_bounds queue_bounds_of(const struct queue_settings *settings)
+{
+    return (struct queue_bounds){.calls = settings->max_calls,
+                                 .tenant_calls = settings->max_tenant_calls,
+                                 .bytes = settings->max_bytes,
+                                 .tenant_bytes = settings->max_tenant_bytes,
+                                 .age_ms = settings->max_age_ms,
+                                 .running = settings->running,
+                                 .keep_ms = settings->keep_ms,
+                                 .result_bytes = settings->result_bytes};
+}
+
 static void adopt_settings(struct server *server, const struct settings *settings)
 {
     const struct caller_timeouts *timeouts = &settings->timeouts;
     log_set_level(settings->log.level);
     stash_set_bounds(server->proxy.stash, server_stash_bounds(settings));
+    queue_set_bounds(server->proxy.queue, queue_bounds_of(&settings->queue));
     identifier_follow(server->identifier, CONTAINER_OF(settings, struct site, settings));
     exports_follow(server->exports, settings);
     server->drain_ms = timeouts->drain_ms;

@@ -11,6 +11,7 @@
 #include "meter/change.h"
 #include "policy/config.h"
 #include "proxy/breaker.h"
+#include "proxy/queue_result.h"
 
 static enum status open_listeners(struct server *server, const struct settings *settings,
                                   struct problem *problem)
@@ -54,6 +55,8 @@ static enum status open_books(struct server *server, const struct settings *sett
     struct policy *saved = NULL;
     if (store_open(data_dir, STORE_READ_WRITE, &server->store, problem) != OK ||
         ledger_open(data_dir, server->store, retention, &server->ledger, problem) != OK ||
+        queue_open(server->store, ledger_node(server->ledger), &server->proxy.queue, problem) !=
+            OK ||
         registry_load(server->store, &saved, problem) != OK)
         return problem->status;
     ledger_keep_after(server->ledger, 0);
@@ -81,6 +84,7 @@ void server_publish(const struct server *server)
 /* Every kind of message is added by now. */
 static void start_outbox(struct server *server)
 {
+    outbox_add_kind(server->outbox, &queued_message_kind, server->source);
     outbox_start(server->outbox);
 }
 
@@ -128,6 +132,7 @@ static void begin_serving(struct server *server, const struct settings *settings
     server->control.meter = server->meter;
     server->control.registry = &server->registry;
     server->control.stash = server->proxy.stash;
+    server->control.queue = server->proxy.queue;
     server->control.store = server->store;
     server->control.outbox = server->outbox;
     server->control.billing = &server->billing_parts;
@@ -137,6 +142,8 @@ static void begin_serving(struct server *server, const struct settings *settings
                control_service(&server->control));
     for (size_t index = 0; index < server->worker_count; index++)
         g_ptr_array_add(server->workers, worker_start(index));
+    proxy_run_queue(&server->proxy, server->outbox, (struct worker **)server->workers->pdata,
+                    server->worker_count);
     for (guint index = 0; index < server->listeners->len; index++)
         listener_serve(server->listeners->pdata[index], (struct worker **)server->workers->pdata,
                        server->worker_count,
@@ -180,6 +187,7 @@ void server_drain(struct server *server)
 {
     /* The control port goes on, so that monitors see the drain and the last usage. */
     server->control.draining = true;
+    queue_drain(server->proxy.queue);
     for (guint index = 0; index + 1 < server->listeners->len; index++)
         listener_drain(server->listeners->pdata[index]);
 }
@@ -191,7 +199,7 @@ static bool are_idle(const struct server *server, guint count)
         if (counts.connections || counts.exchanges)
             return false;
     }
-    return true;
+    return !queue_is_trying(server->proxy.queue);
 }
 
 bool server_is_drained(const struct server *server)
@@ -218,6 +226,7 @@ void server_stop(struct server *server)
 {
     if (server->workers->len)
         stop_serving(server);
+    g_clear_pointer(&server->proxy.queue, queue_close);
     if (server->identifier)
         identifier_stop(server->identifier);
     doors_close(&server->doors);

@@ -12,6 +12,7 @@ struct control {
     struct meter *meter;
     struct store *store;
     struct stash *stash;
+    struct call_queue *queue;
     struct outbox *outbox;
     const struct billing_parts *billing;
     struct alerts *alerts;

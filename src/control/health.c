@@ -2,6 +2,7 @@
 #include "base/metric.h"
 #include "control/upstreams.h"
 #include "meter/readings.h"
+#include "stash/queue.h"
 
 enum status api_health(struct api_call *call, G_GNUC_UNUSED struct problem *problem)
 {
@@ -50,6 +51,7 @@ enum status api_metrics(struct api_call *call, G_GNUC_UNUSED struct problem *pro
     };
     alerts_write_metrics(call->control->alerts, &call->text);
     exports_write_metrics(call->control->exports, &call->text);
+    queue_write_metrics(call->control->queue, &call->text);
     outbox_write_metrics(call->control->outbox, &call->text);
     readings_write_metrics(call->control->meter, &call->text);
     upstreams_write_metrics(call->policy->site, &call->text);

@@ -1,7 +1,9 @@
 #include "control/own.h"
 
+#include "control/own_queue.h"
 #include "control/usage.h"
 #include "meter/readings.h"
+#include "proxy/queue_result.h"
 
 typedef enum status own_handler(struct own_call *call, const struct query *query,
                                 struct problem *problem);
@@ -80,31 +82,43 @@ static enum status own_usage(struct own_call *call, const struct query *query,
     return usage_write(query, report, &call->body, &call->type, problem);
 }
 
-static const struct {
-    const char *path;
+static const struct view {
+    const char *method;
+    const char *path; /* One that ends in a slash is followed by an id. */
     own_handler *handle;
     const char *const *parameters;
 } views[] = {
-    {"/_stint/usage", own_usage,
+    {"GET", "/_stint/usage", own_usage,
      (const char *const[]){"from", "to", "group_by", "timezone", "format", "key", "user", "route",
                            "model", NULL}},
+    {"GET", QUEUE_PATH, own_queue_list, (const char *const[]){"state", "after", NULL}},
+    {"GET", QUEUE_PATH "/", own_queue_get, NULL},
+    {"DELETE", QUEUE_PATH "/", own_queue_cancel, NULL},
 };
+
+static bool is_at(const struct view *view, struct slice path)
+{
+    return g_str_has_suffix(view->path, "/") ? slice_starts_with(path, slice_of(view->path))
+                                             : slice_equal(path, slice_of(view->path));
+}
 
 enum status own_answer(struct own_call *call, struct problem *problem)
 {
     const struct request_head *request = call->request;
-    size_t index = 0;
-    while (index < COUNT_OF(views) && !slice_equal(request->path, slice_of(views[index].path)))
-        index++;
-    if (index == COUNT_OF(views))
-        return problem_set(problem, ERROR_NOT_FOUND, "there is no such path under /_stint/");
-    if (!slice_equal(request->method, SLICE("GET")) &&
-        !slice_equal(request->method, SLICE("HEAD"))) {
-        headers_add(&call->headers, call->arena, SLICE("Allow"), SLICE("GET"));
-        return problem_set(problem, ERROR_METHOD, "this path takes GET");
+    struct slice method =
+        slice_equal(request->method, SLICE("HEAD")) ? SLICE("GET") : request->method;
+    struct buffer allowed = {.arena = call->arena};
+    for (const struct view *view = views; view < views + COUNT_OF(views); view++) {
+        if (!is_at(view, request->path))
+            continue;
+        struct query query;
+        if (slice_equal(method, slice_of(view->method)))
+            return query_read(call->arena, request->query, view->parameters, &query, problem)
+                       ?: view->handle(call, &query, problem);
+        buffer_format(&allowed, "%s%s", allowed.length ? ", " : "", view->method);
     }
-    struct query query;
-    if (query_read(call->arena, request->query, views[index].parameters, &query, problem) != OK)
-        return problem->status;
-    return views[index].handle(call, &query, problem);
+    if (allowed.length == 0)
+        return problem_set(problem, ERROR_NOT_FOUND, "there is no such path under /_stint/");
+    headers_add(&call->headers, call->arena, SLICE("Allow"), buffer_slice(&allowed));
+    return problem_set(problem, ERROR_METHOD, "this path takes %s", buffer_text(&allowed));
 }

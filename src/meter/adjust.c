@@ -66,6 +66,7 @@ static void move_quotas(struct adjusting *work, const struct policy *policy,
         int64_t amount = adjustment->resets ? -MAX(claim->used, 0) : adjustment->amount;
         work->event.charge_count += counters_adjust(work->meter->counters, claim, amount, work->now,
                                                     work->charges + work->event.charge_count);
+        work->meter->epoch++;
         work->charges_end[index] = work->event.charge_count;
         if (by_limit)
             add_named(work, GROUP_QUOTA_ADJUSTMENT,

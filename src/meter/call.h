@@ -35,6 +35,9 @@ struct spending {
 /* The most limits that one call may meet, so that its entry in the ledger has a bound. */
 enum { CLAIMS_MAX = 200 };
 
+/* How long a queued call waits in the meter's lines, where fresh calls go behind it. */
+enum { QUEUED_PATIENCE_MS = 2000 };
+
 enum admission { ADMISSION_ALLOWED, ADMISSION_REFUSED, ADMISSION_PENDING };
 
 /* A limit that has rerouted the call. It lets the call past up to its ceiling, or is replaced. */
@@ -65,6 +68,7 @@ struct call {
     bool unidentified;        /* Its key was bad, so it only counts against address rates. */
     bool rates_only;          /* Its answer is free, so no quota applies. */
     bool from_cache;          /* It meets no limit of the upstream, and none on provider cost. */
+    bool is_queued;           /* It pays no rate if it does not reach its upstream. */
     struct receipt *receipt;  /* One that the door has taken; may be NULL. */
     const struct escape *escapes;
     size_t escape_count;
@@ -74,6 +78,8 @@ struct call {
     bool unbooked;             /* Admission journals no hold; see direct.h. */
     bool bounds_wait;          /* It waits for `max_wait_ms` at most. */
     int64_t max_wait_ms;
+    /* What queued calls want of a claim's counter. May be NULL. */
+    int64_t (*spoken_for)(const struct call *call, const struct claim *claim);
     void (*on_decided)(struct call *call, enum admission admission);
 
     /* The meter sets these. Admission may also move the policy and facts to a later policy. */

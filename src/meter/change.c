@@ -209,6 +209,7 @@ static void publish(struct opening *opening)
                             apply_sums(opening, false, &problem) != OK))
         log_message(LOG_ERROR, "quota_opening_failed", "%s", problem.message);
     meter->opened_revision = draft->revision;
+    meter->epoch++;
     waiting_wake(meter->waiting, OPENING_LINE);
 }
 

@@ -80,6 +80,9 @@ int64_t charging_total(const struct call *call, const struct claim *claim,
     bool as_held = table[settlement->outcome].as_held;
     if (limit->rule.form == FORM_CONCURRENT || limit->unit == UNIT_USERS)
         return claim->spent;
+    if (limit->rule.form == FORM_RATE && call->is_queued &&
+        settlement->outcome == OUTCOME_UNREACHED)
+        return 0;
     if (limit->rule.form == FORM_RATE)
         return charging_is_fixed(limit) || as_held ? claim->spent
                                                    : charging_amount(limit, &settlement->spent);

@@ -53,6 +53,17 @@ static void size_claim(const struct call *call, const struct binding *binding, s
         claim->allowance = INT64_MAX;
 }
 
+/* Up to half of a quota is kept for its queue, which fresh calls would otherwise always outrun. */
+static void leave_room_for_queue(const struct call *call, const struct limit *limit,
+                                 struct claim *claim)
+{
+    if (!rule_is_quota(claim->rule) || claim->mark_use != MARK_NONE ||
+        !fallbacks_include(limit->fallbacks, FALLBACK_QUEUE))
+        return;
+    int64_t wanted = call->spoken_for(call, claim);
+    claim->allowance -= MIN(wanted, claim->allowance - claim->allowance / 2);
+}
+
 void claims_build(struct call *call, int64_t now_ms)
 {
     struct binding found[BINDINGS_MAX];
@@ -76,6 +87,8 @@ void claims_build(struct call *call, int64_t now_ms)
         /* Only a quota has a ceiling. */
         if (escape && !escape->instead)
             claim->allowance = rule_is_quota(claim->rule) ? binding->limit->ceiling : INT64_MAX;
+        if (call->spoken_for && !escape)
+            leave_room_for_queue(call, binding->limit, claim);
         size_claim(call, binding, claim);
     }
 }
@@ -83,6 +96,8 @@ void claims_build(struct call *call, int64_t now_ms)
 int64_t claims_patience_ms(const struct call *call, const struct claim *claim)
 {
     const struct limit *limit = call_binding(call, claim)->limit;
+    if (call->is_queued)
+        return call_patience_ms(call, QUEUED_PATIENCE_MS);
     if (limit->excess == EXCESS_WAIT)
         return call_patience_ms(call, limit->max_wait_ms);
     return claim->fit == FIT_NO ? 0

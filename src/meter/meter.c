@@ -86,6 +86,11 @@ void meter_look(struct meter *meter, struct claim *claim)
     counters_peek(meter->counters, claim, 1, meter_now(meter));
 }
 
+uint64_t meter_epoch(const struct meter *meter)
+{
+    return meter->epoch;
+}
+
 void meter_tidy(struct meter *meter)
 {
     struct moment now = meter_now(meter);

@@ -27,6 +27,9 @@ void meter_watch(struct meter *meter, sighting_function *watcher, void *context)
 /* Fills in a claim's figures from its counter, and changes nothing. From any thread. */
 void meter_look(struct meter *meter, struct claim *claim);
 
+/* From any thread. Rises with each change of policy and each adjustment. */
+uint64_t meter_epoch(const struct meter *meter);
+
 /* Housekeeping, a few times a second, from one thread that is not a worker. */
 void meter_tidy(struct meter *meter);
 

@@ -18,6 +18,7 @@ struct meter {
     char call_prefix[sizeof "0123456789abcdef-"];
     /* Quotas of a later policy than this are still being started from earlier usage. */
     _Atomic uint64_t opened_revision;
+    _Atomic uint64_t epoch;
     _Atomic int64_t clock_warned_ns;
 };
 

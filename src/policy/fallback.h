@@ -18,6 +18,7 @@ enum fallback_kind {
     FALLBACK_FAILOVER,
     FALLBACK_DOWNGRADE,
     FALLBACK_STALE,
+    FALLBACK_QUEUE,
     FALLBACK_SOFTEN, /* warn, overage or wait, where they follow another fallback. */
     FALLBACK_KIND_COUNT,
 };
@@ -55,4 +56,5 @@ struct fallbacks {
     size_t count;
 };
 
+bool fallbacks_include(struct fallbacks list, enum fallback_kind kind);
 const char *fallback_name(const struct fallback *fallback);

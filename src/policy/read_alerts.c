@@ -77,8 +77,8 @@ static bool is_base64(const char *text)
     return padding <= 2 && !text[length + padding] && (length + padding) % 4 == 0;
 }
 
-static bool read_secret(struct reader *reader, json_t *value,
-                        G_GNUC_UNUSED const struct field *field, void *target)
+bool read_webhook_secret(struct reader *reader, json_t *value,
+                         G_GNUC_UNUSED const struct field *field, void *target)
 {
     struct slice *secret = target;
     if (!read_text(reader, value, &(struct field){.most = 256}, secret) ||
@@ -116,7 +116,7 @@ static bool read_type(struct reader *reader, json_t *value, G_GNUC_UNUSED const 
     return true;
 }
 
-static const struct field secret_item = {.read = read_secret};
+static const struct field secret_item = {.read = read_webhook_secret};
 static const struct field address_item = {.read = read_address};
 static const struct field type_item = {.read = read_type};
 

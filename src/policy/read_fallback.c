@@ -40,8 +40,18 @@ static const struct field kinds[] = {
     [FALLBACK_FAILOVER] = FIELD("failover", read_failover, struct fallback, failover),
     [FALLBACK_DOWNGRADE] = FIELD("downgrade", read_model_map, struct fallback, downgrade),
     [FALLBACK_STALE] = {.name = "stale"},
+    [FALLBACK_QUEUE] = {.name = "queue"},
     [FALLBACK_SOFTEN] = END_OF_FIELDS,
 };
+
+bool fallbacks_include(struct fallbacks list, enum fallback_kind kind)
+{
+    for (size_t index = 0; index < list.count; index++) {
+        if (list.items[index].kind == kind)
+            return true;
+    }
+    return false;
+}
 
 const char *fallback_name(const struct fallback *fallback)
 {

@@ -9,6 +9,7 @@
 #include "policy/exports.h"
 #include "policy/issuer.h"
 #include "policy/owner.h"
+#include "policy/queue.h"
 #include "policy/safeguards.h"
 
 struct endpoint {
@@ -200,6 +201,7 @@ struct settings {
     } idempotency;
     struct alert_settings alerts;
     struct export_list exports;
+    struct queue_settings queue;
     struct counter_bounds counters;
     struct billing_settings {
         int64_t close_after_ms;

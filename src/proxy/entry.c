@@ -6,6 +6,8 @@
 #include "proxy/cors.h"
 #include "proxy/fallback.h"
 #include "proxy/llm.h"
+#include "proxy/queue.h"
+#include "proxy/queue_result.h"
 
 enum flow step_route(struct passage *passage)
 {
@@ -74,10 +76,32 @@ static enum status identify_token(struct passage *passage, int64_t now_ms, struc
                                  &passage->secret, problem);
 }
 
+static enum flow identify_run(struct passage *passage)
+{
+    struct call *call = &passage->call;
+    struct problem problem;
+    if (run_identify(passage, &call->facts, &problem) != OK ||
+        facts_check(call->policy, &call->facts, clock_wall_ms(), &problem) != OK)
+        return answer_refuse(passage, problem.status, problem.message);
+    return FLOW_NEXT;
+}
+
+/* A key that is kept to some routes can still ask after the calls that it queued on them. */
+static void allow_polling(const struct passage *passage, struct facts *facts)
+{
+    if (!facts->key || !slice_starts_with(passage->target.path, SLICE(QUEUE_PATH)))
+        return;
+    const struct texts *names = &facts->key->terms->routes;
+    for (size_t index = 0; index < names->count && !facts->route; index++)
+        facts->route = site_route(passage->call.policy->site, names->items[index]);
+}
+
 enum flow step_identify(struct passage *passage)
 {
     if (passage->is_preflight)
         return FLOW_NEXT;
+    if (passage->run)
+        return identify_run(passage);
     struct call *call = &passage->call;
     struct facts facts = call->facts;
     facts.key = passage->lookahead.key;
@@ -95,6 +119,8 @@ enum flow step_identify(struct passage *passage)
     if (passage->identifying.errand)
         return FLOW_WAIT;
     call->facts = facts;
+    if (!facts.route)
+        allow_polling(passage, &facts);
     if (status == OK)
         status = facts_check(call->policy, &facts, now_ms, &problem);
     if (status == ERROR_INVALID_KEY)

@@ -4,6 +4,7 @@
 #include "proxy/answer.h"
 #include "proxy/cache.h"
 #include "proxy/llm.h"
+#include "proxy/queue.h"
 
 /* With lists of at most FALLBACKS_MAX, this bounds the attempts of one call. */
 enum { DETOURS_MAX = 8 };
@@ -110,7 +111,7 @@ static enum flow (*const handlers[FALLBACK_KIND_COUNT])(struct passage *,
                                                         const struct fallback *) = {
     [FALLBACK_REPLY] = try_reply,         [FALLBACK_FAILOVER] = try_failover,
     [FALLBACK_DOWNGRADE] = try_downgrade, [FALLBACK_STALE] = cache_try_stale,
-    [FALLBACK_SOFTEN] = try_soften,
+    [FALLBACK_QUEUE] = enqueue_try,       [FALLBACK_SOFTEN] = try_soften,
 };
 
 enum flow fallback_next(struct passage *passage)
@@ -135,7 +136,7 @@ static bool is_under_way(const struct passage *passage, struct fallbacks list)
 enum flow fallback_begin(struct passage *passage, struct fallbacks list, struct id limit)
 {
     const struct facts *facts = &passage->call.facts;
-    if (list.count == 0 || !facts->upstream || is_under_way(passage, list) ||
+    if (list.count == 0 || passage->run || !facts->upstream || is_under_way(passage, list) ||
         passage->detour_count == DETOURS_MAX)
         return fallback_next(passage);
     struct detour *detour = ARENA_NEW(passage->call.arena, struct detour, 1);

@@ -34,7 +34,7 @@ static int64_t steady_ms(void)
 }
 
 /* A route's list is for the route's own upstream, and not for where that fails over to. */
-static struct fallbacks on_error_of(const struct passage *passage)
+struct fallbacks guard_on_error(const struct passage *passage)
 {
     const struct facts *facts = &passage->call.facts;
     return facts->route->on_error.count && facts->upstream == facts->route->upstream
@@ -44,7 +44,7 @@ static struct fallbacks on_error_of(const struct passage *passage)
 
 static bool has_fallbacks(const struct passage *passage)
 {
-    return on_error_of(passage).count || passage->detour;
+    return !passage->run && (guard_on_error(passage).count || passage->detour);
 }
 
 static void tell_breaker(struct guard *guard, const struct passage *passage, bool is_judged)
@@ -104,7 +104,7 @@ static enum flow fall_back(struct guard *guard, struct passage *passage)
     exchange_pause(passage->exchange);
     passage->last_failure = guard;
     passage->last_resort = answer_last_failure;
-    return fallback_begin(passage, on_error_of(passage), (struct id){0});
+    return fallback_begin(passage, guard_on_error(passage), (struct id){0});
 }
 
 static void on_head(struct filter *filter, struct passage *passage, struct response_head *head)
@@ -187,7 +187,7 @@ enum flow step_keep_body(struct passage *passage)
 {
     const struct request_head *request = &passage->exchange->request;
     if (passage->body_is_whole || passage->body_was_streamed || !passage->call.facts.upstream ||
-        !(may_send_again(on_error_of(passage)) || passage->detour) || request->upgrade.length ||
+        !(may_send_again(guard_on_error(passage)) || passage->detour) || request->upgrade.length ||
         request->body_length > RESENT_MAX_BYTES || grpc_is_call(request))
         return FLOW_NEXT;
     return body_read(passage, RESENT_MAX_BYTES);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "proxy/answer.h"
+#include "proxy/queue.h"
 #include "proxy/stored.h"
 
 #define KEY_HEADER SLICE("Idempotency-Key")
@@ -159,6 +160,36 @@ static enum flow follow(struct passage *passage, enum receipt_state state)
     }
 }
 
+/* The queue has its own proof that the call has not gone out since it was queued, so an attempt
+ * that was cut off before then does not stop it. */
+static enum flow follow_for_run(struct passage *passage, enum receipt_state state)
+{
+    enum flow flow = follow(passage, state == RECEIPT_UNKNOWN ? RECEIPT_NEW : state);
+    if (state == RECEIPT_UNKNOWN)
+        passage->call.receipt = NULL;
+    return flow;
+}
+
+/* A queued call has its receipt only while it is tried. The queue is asked second, so that a call
+ * on its way in or out is seen in one of the two places. */
+static enum flow follow_unless_queued(struct passage *passage, enum receipt_state state)
+{
+    const struct receipt *receipt = &passage->keyed->receipt;
+    struct call_queue *queue = passage->proxy->queue;
+    struct queued queued;
+    if (state == RECEIPT_CHARGED || queue_is_empty(queue) ||
+        !queue_find_receipt(queue, receipt->id, &queued))
+        return follow(passage, state);
+    if (state == RECEIPT_NEW)
+        receipts_close(meter_receipts(passage->proxy->meter), receipt);
+    if (queued.fingerprint != receipt->fingerprint)
+        return follow(passage, RECEIPT_MISMATCH);
+    struct headers *notes = &passage->attempt.notes;
+    headers_add(notes, passage->call.arena, SLICE("Stint-Fallback"), SLICE("queue"));
+    headers_add(notes, passage->call.arena, SLICE("Idempotent-Replayed"), SLICE("true"));
+    return enqueue_answer(passage, queued.id);
+}
+
 static enum flow take_receipt(struct passage *passage, struct slice key, bool is_quoted)
 {
     const struct request_head *request = &passage->exchange->request;
@@ -175,8 +206,12 @@ static enum flow take_receipt(struct passage *passage, struct slice key, bool is
                            .low,
         .until_ms = now_ms + settings_of(passage)->keep_ms,
     };
-    return follow(passage, receipts_take(meter_receipts(meter), &keyed->receipt,
-                                         settings_of(passage)->max_ids, now_ms));
+    /* What was stored of the request may lack secrets that it was sent with. */
+    if (passage->run)
+        keyed->receipt.fingerprint = passage->run->change.call.fingerprint;
+    enum receipt_state state = receipts_take(meter_receipts(meter), &keyed->receipt,
+                                             settings_of(passage)->max_ids, now_ms);
+    return passage->run ? follow_for_run(passage, state) : follow_unless_queued(passage, state);
 }
 
 enum flow step_idempotency(struct passage *passage)

@@ -6,6 +6,7 @@
 #include "proxy/body.h"
 #include "proxy/llm.h"
 #include "proxy/outgoing.h"
+#include "proxy/queue.h"
 
 struct llm_endpoint llm_endpoint_at(const struct passage *passage, const struct route *route,
                                     const struct upstream *upstream)
@@ -133,8 +134,10 @@ static enum status foresee_caller(const struct passage *passage, const struct ro
     facts.route = route;
     if (!route->needs_key)
         return OK;
-    enum status status = caller_identify(call->policy, &passage->exchange->request.headers, now_ms,
-                                         &facts, &secret, &problem);
+    enum status status = passage->run
+                             ? run_identify(passage, &facts, &problem)
+                             : caller_identify(call->policy, &passage->exchange->request.headers,
+                                               now_ms, &facts, &secret, &problem);
     return status == OK ? facts_check(call->policy, &facts, now_ms, &problem) : status;
 }
 

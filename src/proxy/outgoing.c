@@ -42,9 +42,9 @@ static bool tells_of_forwarding(struct slice name)
            slice_equal_folded(name, SLICE("Forwarded"));
 }
 
-static bool is_withheld_key(const struct passage *passage, const struct header *header)
+bool outgoing_withholds(const struct passage *passage, const struct upstream *upstream,
+                        const struct header *header)
 {
-    const struct upstream *upstream = passage->call.facts.upstream;
     struct slice secret = caller_secret_in(header);
     if (secret.length == 0 || upstream->forward_key)
         return false;
@@ -61,7 +61,7 @@ struct headers outgoing_trailers(const struct passage *passage, const struct hea
     struct headers kept = {0};
     for (const struct header *header = sent->items; header < sent->items + sent->count; header++) {
         if (!is_stint_header(header->name) && !tells_of_forwarding(header->name) &&
-            !is_withheld_key(passage, header))
+            !outgoing_withholds(passage, passage->call.facts.upstream, header))
             headers_add(&kept, passage->call.arena, header->name, header->value);
     }
     return kept;
@@ -77,7 +77,8 @@ static struct buffer copy_headers(struct passage *passage, bool keeps_forwarding
     headers->items =
         arena_allocate(passage->call.arena, headers->capacity * sizeof *headers->items);
     for (const struct header *header = sent->items; header < sent->items + sent->count; header++) {
-        if (is_stint_header(header->name) || is_withheld_key(passage, header))
+        if (is_stint_header(header->name) ||
+            outgoing_withholds(passage, passage->call.facts.upstream, header))
             continue;
         if (tells_of_forwarding(header->name)) {
             if (!keeps_forwarding || slice_contains(header->name, SLICE("_")))

@@ -14,3 +14,7 @@ struct headers outgoing_trailers(const struct passage *passage, const struct hea
 
 /* Takes out every header whose name starts with "Stint-". */
 void remove_stint_headers(struct headers *headers);
+
+/* Whether the header has a key that this upstream is not to see. */
+bool outgoing_withholds(const struct passage *passage, const struct upstream *upstream,
+                        const struct header *header);

@@ -24,6 +24,7 @@ static enum flow show(struct passage *passage)
     headers_add(&call->headers, call->arena, SLICE("Cache-Control"), SLICE("no-store"));
     if (visit->status != OK) {
         call->type = SLICE("application/problem+json");
+        call->body.length = 0;
         problem_to_json(&call->body, &visit->problem);
     }
     return answer_whole(passage, status_info[visit->status].http, &call->headers, call->type,
@@ -49,6 +50,7 @@ enum flow step_own_view(struct passage *passage)
     }
     passage->own_visit = ARENA_NEW(call->arena, struct own_visit, 1);
     passage->own_visit->call = (struct own_call){.meter = passage->proxy->meter,
+                                                 .queue = passage->proxy->queue,
                                                  .arena = call->arena,
                                                  .policy = call->policy,
                                                  .facts = &call->facts,

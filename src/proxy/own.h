@@ -3,11 +3,13 @@
 
 #include "meter/meter.h"
 #include "net/message.h"
+#include "stash/queue.h"
 
 #define OWN_PREFIX SLICE("/_stint/")
 
 struct own_call {
     struct meter *meter;
+    struct call_queue *queue;
     struct arena *arena;
     const struct policy *policy;
     const struct facts *facts; /* Of a caller that has been identified. */

@@ -128,12 +128,22 @@ static void run_job(struct job *job)
     passage->work(passage);
 }
 
-static void finish_job(struct job *job)
+enum flow passage_suspend(struct passage *passage, enum flow (*after)(struct passage *passage))
 {
-    struct passage *passage = CONTAINER_OF(job, struct passage, job);
+    passage->after_work = after;
+    return FLOW_WAIT;
+}
+
+void passage_resume(struct passage *passage)
+{
     enum flow (*after)(struct passage *) = passage->after_work;
     passage->after_work = NULL;
     passage_follow(passage, passage->caller_gone ? FLOW_END : after(passage));
+}
+
+static void finish_job(struct job *job)
+{
+    passage_resume(CONTAINER_OF(job, struct passage, job));
 }
 
 enum flow passage_offload(struct passage *passage, void (*work)(struct passage *passage),
@@ -141,9 +151,8 @@ enum flow passage_offload(struct passage *passage, void (*work)(struct passage *
 {
     passage->job = (struct job){.run = run_job, .finish = finish_job};
     passage->work = work;
-    passage->after_work = after;
     worker_offload(passage->call.worker, &passage->job);
-    return FLOW_WAIT;
+    return passage_suspend(passage, after);
 }
 
 static void abandon(struct passage *passage)
@@ -156,6 +165,14 @@ static void abandon(struct passage *passage)
         end(passage);
 }
 
+void passage_adopt(struct passage *passage)
+{
+    if (passage->orphan_link.data)
+        return;
+    passage->orphan_link.data = passage;
+    g_queue_push_tail_link(orphans_of(passage), &passage->orphan_link);
+}
+
 static void on_gone(void *context)
 {
     struct passage *passage = context;
@@ -166,8 +183,7 @@ static void on_gone(void *context)
         abandon(passage);
         return;
     }
-    passage->orphan_link.data = passage;
-    g_queue_push_tail_link(orphans_of(passage), &passage->orphan_link);
+    passage_adopt(passage);
     fetch_resume(attempt->fetch);
 }
 
@@ -176,7 +192,9 @@ static void cut_orphans(struct task *task)
     struct proxy_worker *state = CONTAINER_OF(task, struct proxy_worker, cut);
     for (GList *link = state->orphans.head, *next = NULL; link; link = next) {
         next = link->next;
-        abandon(link->data);
+        struct passage *passage = link->data;
+        passage->caller_gone = true;
+        abandon(passage);
     }
 }
 
@@ -198,14 +216,13 @@ static void on_body(void *context, struct piece piece)
         forward_request_body(passage, piece);
 }
 
-static void on_request(void *context, struct exchange *exchange)
+struct passage *passage_create(struct proxy *proxy, struct exchange *exchange)
 {
     static const struct exchange_events events = {
         .on_body = on_body,
         .on_drain = forward_caller_drained,
         .on_gone = on_gone,
     };
-    struct proxy *proxy = context;
     struct passage *passage = ARENA_NEW(&exchange->arena, struct passage, 1);
     passage->proxy = proxy;
     passage->exchange = exchange;
@@ -215,7 +232,12 @@ static void on_request(void *context, struct exchange *exchange)
     passage->call.policy = passage->lease->policy;
     exchange->events = &events;
     exchange->context = passage;
-    passage_follow(passage, FLOW_NEXT);
+    return passage;
+}
+
+static void on_request(void *proxy, struct exchange *exchange)
+{
+    passage_follow(passage_create(proxy, exchange), FLOW_NEXT);
 }
 
 struct service proxy_service(struct proxy *proxy)

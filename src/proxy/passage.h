@@ -9,7 +9,8 @@
 #include "policy/routing.h"
 #include "proxy/proxy.h"
 
-/* The pipeline. The steps from STEP_PRICE on make one attempt, and a fallback runs them again. */
+/* The pipeline. The steps from STEP_PRICE on make one attempt, and a fallback runs them again.
+ * Only the `queue` fallback leads to the last. */
 #define STEPS(X)                                         \
     X(STEP_LOOK_AHEAD, "look ahead", step_look_ahead)    \
     X(STEP_ROUTE, "route", step_route)                   \
@@ -23,12 +24,15 @@
     X(STEP_KEEP_BODY, "keep body", step_keep_body)       \
     X(STEP_CACHE, "cache", step_cache)                   \
     X(STEP_SIZE, "size", step_size)                      \
+    X(STEP_YIELD, "yield", step_yield)                   \
     X(STEP_ADMIT, "admit", step_admit)                   \
+    X(STEP_MARK, "mark", step_mark)                      \
     X(STEP_STORED, "stored", step_stored)                \
     X(STEP_LIST, "list", step_list)                      \
     X(STEP_REPLY, "reply", step_reply)                   \
     X(STEP_GUARD, "guard", step_guard)                   \
-    X(STEP_FORWARD, "forward", step_forward)
+    X(STEP_FORWARD, "forward", step_forward)             \
+    X(STEP_ENQUEUE, "enqueue", step_enqueue)
 enum step { STEPS(AS_ENUM) STEP_COUNT };
 
 enum flow {
@@ -94,6 +98,9 @@ struct passage {
     struct keyed *keyed;   /* Its Idempotency-Key's state. */
     struct lookup *lookup; /* The cache's latest. */
 
+    struct enqueuing *enqueuing; /* On its way into the queue. */
+    struct run *run;             /* Out of it; see queue.h. */
+
     struct job job;
     void (*work)(struct passage *passage);
     enum flow (*after_work)(struct passage *passage);
@@ -103,6 +110,12 @@ struct passage {
 
 #define AS_STEP_FUNCTION(id, name, function) enum flow function(struct passage *passage);
 STEPS(AS_STEP_FUNCTION)
+
+/* Takes the exchange. passage_follow begins it. */
+struct passage *passage_create(struct proxy *proxy, struct exchange *exchange);
+
+/* For one that has no caller: proxy_cut will end it. */
+void passage_adopt(struct passage *passage);
 
 /* Goes on as `flow` says. The passage may be gone afterwards. */
 void passage_follow(struct passage *passage, enum flow flow);
@@ -124,6 +137,13 @@ void passage_restart(struct passage *passage);
  * arena, and a hang-up waits. Returns FLOW_WAIT. Not while a fetch is under way. */
 enum flow passage_offload(struct passage *passage, void (*work)(struct passage *passage),
                           enum flow (*after)(struct passage *passage));
+
+/* The same for work that another thread does, and that ends with passage_resume on the worker. */
+enum flow passage_suspend(struct passage *passage, enum flow (*after)(struct passage *passage));
+void passage_resume(struct passage *passage);
+
+/* What is to be tried if the attempt's upstream fails. */
+struct fallbacks guard_on_error(const struct passage *passage);
 
 /* Dollars for one call to the upstream that it is headed for. */
 static inline int64_t passage_price(const struct passage *passage)

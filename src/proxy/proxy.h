@@ -8,6 +8,8 @@
 #include "proxy/own.h"
 #include "stash/stash.h"
 
+struct outbox;
+
 /* Each worker's own. */
 struct proxy_worker {
     alignas(64) GQueue orphans; /* Calls that go on although their callers have gone. */
@@ -23,6 +25,10 @@ struct proxy {
     own_view *own_view;
     _Atomic int own_views; /* That are being made. */
     struct breakers *breakers;
+    struct call_queue *queue;
+    struct outbox *outbox; /* These three are for the queue. */
+    struct worker *const *runners;
+    size_t runner_count;
     _Atomic bool cutting;
     _Atomic size_t buffered_bytes;
     struct proxy_worker workers[WORKERS_MAX];
@@ -31,6 +37,10 @@ struct proxy {
 /* Ends the calls that have no caller, and marks those that the listeners are about to cut as
  * Stint's doing and not their callers'. */
 void proxy_cut(struct proxy *proxy, struct worker *const *workers, size_t count);
+
+/* Starts the queue, whose calls then run on these workers. The list is borrowed. */
+void proxy_run_queue(struct proxy *proxy, struct outbox *outbox, struct worker *const *workers,
+                     size_t count);
 
 struct service proxy_service(struct proxy *proxy);
 

@@ -9,6 +9,7 @@ static const char *const scripts[] = {
     notes_schema,
     objects_schema,
     deliveries_schema,
+    queued_schema,
     accounts_schema,
     alerts_schema,
 };
