@@ -209,7 +209,8 @@ enum status facts_move(struct facts *facts, const struct policy *policy, struct 
         moved.route = site_route(policy->site, facts->route->owner.name);
     if (facts->upstream)
         moved.upstream = site_upstream(policy->site, facts->upstream->owner.name);
-    if (moved.route && moved.route->needs_key && !facts->route->needs_key && !facts->tenant)
+    bool was_open = facts->route && !facts->route->needs_key && !facts->tenant;
+    if (was_open && moved.route && moved.route->needs_key)
         return problem_set(problem, ERROR_INVALID_KEY, "this route now needs a key");
     if (!moved.route != !facts->route ||
         (facts->upstream && !can_stand_for(moved.upstream, facts->upstream)))

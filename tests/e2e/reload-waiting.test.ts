@@ -27,6 +27,7 @@ async function startWaiting(config = {}, options = by()) {
   const first = stint.call('/', options);
   await upstream.waitForCalls(1);
   const waiting = stint.call('/', options);
+  waiting.catch(() => {}); // An earlier failure is the one to report.
   await untilOneWaits(stint);
   const usual = { ...gateway(upstream.url), limits: ONE_AT_A_TIME };
   return { stint, upstream, usual, waiting, release: () => (release(), first) };
