@@ -47,8 +47,10 @@ static void append_escaped(struct buffer *out, struct slice text)
 {
     static const char letters[] = {['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r', ['\\'] = '\\'};
     g_autofree char *valid = NULL;
-    if (text.length && !g_utf8_validate_len(text.data, text.length, NULL))
-        text = slice_of(valid = g_utf8_make_valid(text.data, (gssize)text.length));
+    if (text.length && !g_utf8_validate_len(text.data, text.length, NULL)) {
+        valid = g_utf8_make_valid(text.data, (gssize)text.length);
+        text = slice_of(valid);
+    }
     for (size_t index = 0; index < text.length; index++) {
         unsigned char byte = (unsigned char)text.data[index];
         bool is_special = byte < sizeof letters && letters[byte];

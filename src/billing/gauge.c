@@ -6,16 +6,21 @@
 enum { RATION_PER_HOUR = 100 };
 
 /* Those before NAME_LIMIT say whose counter it is. */
-#define NAMES(X)                                                                       \
-    X(NAME_IP, "ip")                                                                   \
-    X(NAME_USER, "user")                                                               \
-    X(NAME_MODEL, "model")                                                             \
-    X(NAME_KEY, "key") X(NAME_TENANT, "tenant") X(NAME_ROUTE, "route")                 \
-        X(NAME_UPSTREAM, "upstream") X(NAME_PROJECT, "project") X(NAME_LIMIT, "limit") \
-            X(NAME_UNIT, "unit")
-enum name { NAMES(AS_ENUM) NAME_COUNT };
-#define AS_NAME(id, name) name,
-static const char *const name_words[NAME_COUNT] = {NAMES(AS_NAME)};
+enum name {
+    NAME_IP,
+    NAME_USER,
+    NAME_MODEL,
+    NAME_KEY,
+    NAME_TENANT,
+    NAME_ROUTE,
+    NAME_UPSTREAM,
+    NAME_PROJECT,
+    NAME_LIMIT,
+    NAME_UNIT,
+    NAME_COUNT
+};
+static const char *const name_words[NAME_COUNT] = {
+    "ip", "user", "model", "key", "tenant", "route", "upstream", "project", "limit", "unit"};
 
 struct gauge {
     enum sight sight;

@@ -140,6 +140,8 @@ static void begin_serving(struct server *server, const struct settings *settings
     server->control.proxy_listener_count = settings->listen.count;
     doors_open(&server->doors, server->meter, server->identifier,
                control_service(&server->control));
+    /* Until the doors have resumed the open holds, counters show those as used. */
+    alerts_start(server->alerts);
     for (size_t index = 0; index < server->worker_count; index++)
         g_ptr_array_add(server->workers, worker_start(index));
     proxy_run_queue(&server->proxy, server->outbox, (struct worker **)server->workers->pdata,
@@ -177,7 +179,6 @@ enum status server_start(struct server *server, const char *config, struct probl
         return problem->status;
     start_outbox(server);
     billing_start(server->billing);
-    alerts_start(server->alerts);
     begin_serving(server, &source_lock(server->source)->site->settings);
     source_unlock(server->source);
     return OK;

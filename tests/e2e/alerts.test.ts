@@ -72,6 +72,7 @@ test('thresholds are set for each limit, and events, adjustments and refusals re
   const { stint, spend, settled } = await startAlerting(limits, {}, { time });
   await stint.admin('/v1/events', { json: { tenant: 'acme', cost: 69 } });
   await stint.admin('/v1/holds', { json: { tenant: 'acme', cost: 31 } });
+  await stint.restart();
   await spend(1000, { dry_run: true });
   assert.deepEqual(await settled(), []);
   await stint.admin('/v1/adjustments', {
