@@ -1,5 +1,7 @@
 #include "billing/gauge.h"
 
+#include <inttypes.h>
+
 #include "base/amount.h"
 #include "engine/forecast.h"
 
@@ -158,7 +160,7 @@ static const char *state_of(const struct gauge *gauge, struct arena *arena)
     struct slice unit = gauge->names[NAME_UNIT];
     struct buffer text = {.arena = arena};
     const char *used = is_money(gauge) ? alert_amount(arena, gauge->claim.used, unit)
-                                       : arena_integer(arena, gauge->claim.used).data;
+                                       : arena_format(arena, "%" PRId64, gauge->claim.used).data;
     buffer_format(&text, "Used: %s of %s.", used, alert_amount(arena, gauge->rule.amount, unit));
     if (gauge->rule.form == FORM_QUOTA && !is_lifelong(gauge))
         buffer_format(&text, " It resets at %s.", alert_time(arena, reset_of(gauge)));
