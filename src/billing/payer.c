@@ -12,7 +12,8 @@ struct payer *payer_load(struct accounts *accounts, struct slice tenant)
     for (size_t index = 0; index < names.count; index++) {
         struct slice name = names.items[index];
         payer->members[index] = (struct member){
-            name, slice_equal(name, tenant) ? payer->terms : accounts_terms(accounts, name)};
+            name, slice_equal(name, tenant) ? payer->terms : accounts_terms(accounts, name),
+            accounts_key_plans(accounts, name)};
     }
     return payer;
 }
@@ -45,14 +46,35 @@ static bool supersedes(const struct term *later, const struct term *earlier)
             (later->meters.length || earlier->meters.length == 0));
 }
 
-/* A rollup names its plan, which tells terms apart within the hour of a change. One with a key's
- * plan goes by the term at its start. */
-static const struct term *term_of_row(struct term_list all, const struct usage_row *row)
+static bool has_key_plan(const struct member *member, const struct usage_row *row)
 {
-    struct term_list terms = terms_around(all, row->bucket_ms);
+    for (size_t index = 0; index < member->key_plans.count; index++) {
+        const struct key_plan *known = &member->key_plans.items[index];
+        if (slice_equal(known->plan, row->labels[LABEL_PLAN]))
+            return slot_start(known->from_ms, HOUR_MS) <= row->bucket_ms;
+    }
+    return false;
+}
+
+static bool charges(const struct member *member, const struct term *term)
+{
+    return slice_equal(term->payer, member->tenant) ? term->priced || term->meters.length
+                                                    : term->payer.length > 0;
+}
+
+/* A rollup names its plan, which tells terms apart within the hour of a change. One with a key's
+ * plan goes by the hour's first term that charges, and any other by the term at its start. */
+static const struct term *term_of_row(const struct member *member, const struct usage_row *row)
+{
+    struct term_list terms = terms_around(member->terms, row->bucket_ms);
+    const struct term *end = terms.items + terms.count;
     const struct term *chosen = NULL;
-    for (const struct term *term = terms.items; term < terms.items + terms.count; term++) {
+    for (const struct term *term = terms.items; term < end; term++) {
         if (slice_equal(term->plan, row->labels[LABEL_PLAN]) && supersedes(term, chosen))
+            chosen = term;
+    }
+    for (const struct term *term = terms.items; !chosen && term < end; term++) {
+        if (charges(member, term) && has_key_plan(member, row))
             chosen = term;
     }
     return chosen || terms.count == 0 || terms.items->from_ms > row->bucket_ms ? chosen
@@ -78,7 +100,7 @@ static void visit_row(void *context, const struct usage_row *usage)
 {
     struct payer_scan *scan = ((struct member_scan *)context)->scan;
     const struct member *member = ((struct member_scan *)context)->member;
-    const struct term *own = term_of_row(member->terms, usage);
+    const struct term *own = term_of_row(member, usage);
     struct payer_row row = {usage, own, own && payer_pays_on(scan->payer, own)};
     if (!slice_equal(member->tenant, scan->payer->tenant))
         row.term = first_paying_term(scan->payer, usage->bucket_ms);

@@ -9,6 +9,7 @@
 struct member {
     struct slice tenant;
     struct term_list terms;
+    struct key_plan_list key_plans;
 };
 
 struct payer {

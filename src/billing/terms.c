@@ -121,6 +121,23 @@ static void record_account(struct recording *recording, const struct tenant *ten
     accounts_put(&recording->accounts, &account);
 }
 
+static void record_key(struct recording *recording, const struct owner *key)
+{
+    const struct tenant *tenant =
+        policy_tenant(recording->policy, ((const struct key *)key)->tenant);
+    accounts_add_key_plan(&recording->accounts, tenant->owner.name,
+                          (struct key_plan){key->plan.name, recording->now_ms});
+}
+
+static void record_keys_of(struct recording *recording, const struct tenant *tenant)
+{
+    struct map_walk walk = map_walk_under(tenant->owner.id);
+    for (const struct owner *key; (key = map_next(&recording->policy->owners[SCOPE_KEY], &walk));) {
+        if (id_is_set(key->plan.id))
+            record_key(recording, key);
+    }
+}
+
 static void record_tenant(struct recording *recording, struct slice name)
 {
     const struct policy *policy = recording->policy;
@@ -136,6 +153,8 @@ static void record_tenant(struct recording *recording, struct slice name)
         term.from_ms = MAX(term.from_ms, last->from_ms + 1);
     if (is_new)
         accounts_add_term(&recording->accounts, name, &term);
+    if (is_new && term.payer.length)
+        record_keys_of(recording, tenant);
     for (const struct tenant *payer = tenant; (payer = payer_from(policy, payer));
          payer = policy_tenant(policy, payer->parent.id))
         accounts_add_member(&recording->accounts, payer->owner.name, name);
@@ -199,6 +218,20 @@ static void record_changes(struct recording *recording, const struct policy *bef
         record_tenant(recording, ((const struct owner *)tenants->pdata[index])->name);
 }
 
+/* The changed keys that have a plan of their own, and somebody to pay for them. */
+static GPtrArray *keys_with_plans(const struct policy *before, const struct policy *policy)
+{
+    GPtrArray *keys = g_ptr_array_new();
+    map_differences(&before->owners[SCOPE_KEY], &policy->owners[SCOPE_KEY], keys);
+    for (guint index = keys->len; index-- > 0;) {
+        const struct key *key = keys->pdata[index];
+        if (!id_is_set(key->owner.plan.id) ||
+            !payer_from(policy, policy_tenant(policy, key->tenant)))
+            g_ptr_array_remove_index_fast(keys, index);
+    }
+    return keys;
+}
+
 enum status terms_record(const struct billing_parts *parts, const struct policy *recorded,
                          const struct policy *policy, struct problem *problem)
 {
@@ -207,10 +240,11 @@ enum status terms_record(const struct billing_parts *parts, const struct policy 
     bool everyone = before->site != policy->site;
     g_autoptr(GPtrArray) plans = g_ptr_array_new();
     g_autoptr(GPtrArray) tenants = g_ptr_array_new();
+    g_autoptr(GPtrArray) keys = keys_with_plans(before, policy);
     map_differences(&before->owners[SCOPE_PLAN], &policy->owners[SCOPE_PLAN], plans);
     if (!everyone)
         map_differences(&before->owners[SCOPE_TENANT], &policy->owners[SCOPE_TENANT], tenants);
-    if (!everyone && plans->len == 0 && tenants->len == 0)
+    if (!everyone && plans->len == 0 && tenants->len == 0 && keys->len == 0)
         return OK;
 
     struct arena arena = {0};
@@ -222,6 +256,8 @@ enum status terms_record(const struct billing_parts *parts, const struct policy 
         .policy = policy, .meters = buffer_slice(&meters), .now_ms = clock_wall_ms()};
     recording.accounts = accounts_begin(parts->store, STORE_READ_WRITE, &arena);
     record_changes(&recording, before, everyone, plans, tenants);
+    for (guint index = 0; index < keys->len; index++)
+        record_key(&recording, keys->pdata[index]);
     uint64_t node = ledger_node(parts->ledger);
     if (recording.opened_account && accounts_position(&recording.accounts, node) < 0)
         accounts_set_position(&recording.accounts, node, ledger_health(parts->ledger).synced);

@@ -12,6 +12,8 @@ const char accounts_schema[] =
     "CREATE INDEX billing_customers ON billing_terms (customer, tenant) WHERE meters <> '';"
     "CREATE TABLE billing_members (payer TEXT, tenant TEXT, PRIMARY KEY (payer, tenant)) CLUSTERED;"
     "CREATE INDEX billing_payers ON billing_members (tenant);"
+    "CREATE TABLE billing_key_plans (tenant TEXT, plan TEXT, from_ms BIGINT NOT NULL,"
+    " PRIMARY KEY (tenant, plan)) CLUSTERED;"
     "CREATE TABLE billing_plans (plan TEXT, from_ms BIGINT, document TEXT NOT NULL,"
     " PRIMARY KEY (plan, from_ms));"
     "CREATE TABLE accounts (tenant TEXT PRIMARY KEY, zone TEXT NOT NULL, anchor_ms BIGINT NOT NULL,"
@@ -100,6 +102,30 @@ void accounts_add_term(struct accounts *accounts, struct slice tenant, const str
     sql_bind_integer(insert, term->priced);
     sql_bind_text(insert, term->customer);
     sql_bind_text(insert, term->meters);
+    sql_run(insert);
+}
+
+static void read_key_plan(struct accounts *accounts, struct statement *row, void *item)
+{
+    struct key_plan *key_plan = item;
+    key_plan->plan = kept_text(accounts, row);
+    key_plan->from_ms = sql_integer(row);
+}
+
+struct key_plan_list accounts_key_plans(struct accounts *accounts, struct slice tenant)
+{
+    struct statement *query =
+        about(accounts, tenant, "SELECT plan, from_ms FROM billing_key_plans WHERE tenant = $1");
+    RETURN_ROWS(struct key_plan_list, query, read_key_plan);
+}
+
+void accounts_add_key_plan(struct accounts *accounts, struct slice tenant, struct key_plan key_plan)
+{
+    struct statement *insert =
+        about(accounts, tenant,
+              "INSERT INTO billing_key_plans VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
+    sql_bind_text(insert, key_plan.plan);
+    sql_bind_integer(insert, key_plan.from_ms);
     sql_run(insert);
 }
 

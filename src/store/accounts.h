@@ -33,6 +33,22 @@ struct term_list {
 struct term_list accounts_terms(struct accounts *accounts, struct slice tenant);
 void accounts_add_term(struct accounts *accounts, struct slice tenant, const struct term *term);
 
+/* A plan that one of a tenant's keys has had for its own, and since when. */
+struct key_plan {
+    struct slice plan;
+    int64_t from_ms;
+};
+
+struct key_plan_list {
+    struct key_plan *items;
+    size_t count;
+};
+
+struct key_plan_list accounts_key_plans(struct accounts *accounts, struct slice tenant);
+/* One that is known keeps its time. */
+void accounts_add_key_plan(struct accounts *accounts, struct slice tenant,
+                           struct key_plan key_plan);
+
 struct name_list {
     struct slice *items;
     size_t count;

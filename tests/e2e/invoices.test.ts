@@ -202,3 +202,28 @@ test("a key's own plan is billed at its tenant's prices, from the first day on",
   await stint.restart();
   assert.deepEqual(linesOf(await invoice('acme')), ['basic usage 2 = 2.00']);
 });
+
+test("a key's own plan is billed in the hour in which its tenant begins to pay", async () => {
+  const plans = { free: {}, basic: flat(0, 1), small: {} };
+  const { stint, invoice, use } = await startBilling({ plans });
+  const put = (name: string, json: object) =>
+    stint.admin(`/v1/tenants/${name}`, { method: 'PUT', json });
+  const addKey = (tenant: string, name: string, plan?: string) =>
+    stint.admin(`/v1/tenants/${tenant}/keys`, { json: { name, plan, secret: by(name).key } });
+  stint.clock.set('2027-01-05T00:30:00Z');
+  await put('new', { plan: 'basic' });
+  await addKey('new', 'later', 'small');
+  await use('later', 2);
+
+  await put('upgraded', { plan: 'free' });
+  await addKey('upgraded', 'plain');
+  await addKey('upgraded', 'earlier', 'small');
+  await use('plain', 4);
+  await put('upgraded', { plan: 'basic' });
+  await use('earlier', 3);
+  for (const step of [() => {}, () => stint.restart()]) {
+    await step();
+    assert.deepEqual(linesOf(await invoice('new')), ['basic usage 2 = 2.00']);
+    assert.deepEqual(linesOf(await invoice('upgraded')), ['basic usage 3 = 3.00']);
+  }
+});
