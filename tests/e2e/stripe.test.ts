@@ -209,3 +209,43 @@ test('every request is the one that the official client sends for the same call'
     assert.deepEqual(essence(request), essence(stripe.requests.pop()));
   }
 });
+
+test('a plan with limits and no prices sends its usage to the meters, and makes no invoice', async () => {
+  const plans = { pro: { limits: { monthly: { quota: 100000, per: 'month', grace: '5min' } } } };
+  const calendar = { timezone: 'Europe/Istanbul', anchor: '2027-01-31' };
+  const tenants = {
+    holding: {},
+    ...customer('acme', { parent: 'holding', plan: 'pro', ...calendar }),
+  };
+  const { stint, stripe, use, closed } = await startBilling({ plans, tenants }, METERS);
+  await use('acme', 2, '/big');
+  await stint.admin('/v1/check', { json: { tenant: 'acme', cost: 30 } });
+  await stint.admin('/v1/events', { json: { id: 'e1', tenant: 'acme', cost: 4 } });
+  await waitFor(() => stripe.sum('cus_acme') === 2034);
+  stint.clock.set('2027-01-31T00:00:00Z');
+  await closed('acme', '2027-01-01');
+  assert.deepEqual((await stint.admin('/v1/deliveries?kind=stripe.invoice&state=waiting')).items, []);
+  assert.deepEqual(stripe.invoices, []);
+});
+
+test('amounts are written as Stripe wants them in each kind of currency', async () => {
+  const expected = { usd: 1224, jpy: 12, isk: 1200, ugx: 1200, huf: 1224, kwd: 12240, tnd: 12240 };
+  const codes = Object.keys(expected);
+  const plan = (currency: string) => {
+    const rate = currency === 'usd' ? {} : { exchange_rate: 2.345 };
+    return { pricing: { currency, ...rate, usage: { requests: { price: 12.236 } } } };
+  };
+  const { stint, stripe, use } = await startBilling({
+    plans: Object.fromEntries(codes.map((code) => [code, plan(code)])),
+    tenants: Object.assign({}, ...codes.map((code) => customer(code, { plan: code }))),
+  });
+  for (const code of codes) await use(code, 1);
+  const json = { tenant: 'kwd', unit: 'usd', amount: '-1', reason: 'Outage', affects: 'bill' };
+  await stint.admin('/v1/adjustments', { json });
+  stint.clock.set('2027-01-01T01:00:00Z');
+  await waitFor(() => stripe.items.length === codes.length + 1);
+  assert.deepEqual(
+    stripe.items.map(({ currency, amount }) => `${currency} ${amount}`).sort(),
+    [...Object.entries(expected).map((entry) => entry.join(' ')), 'kwd -2350'].sort(),
+  );
+});
