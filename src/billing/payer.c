@@ -31,7 +31,7 @@ bool term_meters(const struct term *term, struct slice unit)
 static struct term_list terms_around(struct term_list terms, int64_t bucket_ms)
 {
     while (terms.count &&
-           terms.items[terms.count - 1].from_ms >= slot_start(bucket_ms, HOUR_MS) + HOUR_MS)
+           terms.items[terms.count - 1].usage_from_ms >= slot_start(bucket_ms, HOUR_MS) + HOUR_MS)
         terms.count--;
     for (; terms.count > 1 && terms.items[1].from_ms <= bucket_ms; terms.count--)
         terms.items++;
@@ -77,8 +77,9 @@ static const struct term *term_of_row(const struct member *member, const struct 
         if (charges(member, term) && has_key_plan(member, row))
             chosen = term;
     }
-    return chosen || terms.count == 0 || terms.items->from_ms > row->bucket_ms ? chosen
-                                                                               : terms.items;
+    if (!chosen && terms.count && terms.items->usage_from_ms <= row->bucket_ms)
+        chosen = terms.items;
+    return chosen;
 }
 
 static const struct term *first_paying_term(const struct payer *payer, int64_t bucket_ms)
@@ -123,7 +124,7 @@ static void add_span(GArray *spans, struct member_scan *context)
     struct term_list terms = context->member->terms;
     if (terms.count == 0 || scan->payer->terms.count == 0)
         return;
-    int64_t first_ms = MAX(terms.items->from_ms, scan->payer->terms.items->from_ms);
+    int64_t first_ms = MAX(terms.items->usage_from_ms, scan->payer->terms.items->usage_from_ms);
     struct tenant_span span = {.tenant = context->member->tenant,
                                .from_ms = MAX(scan->from_ms, slot_start(first_ms, HOUR_MS)),
                                .to_ms = scan->to_ms,

@@ -1,6 +1,7 @@
 #include "billing/terms.h"
 
 #include "base/zone.h"
+#include "ledger/totals.h"
 #include "store/books.h"
 
 struct recording {
@@ -9,6 +10,8 @@ struct recording {
     struct slice meters;
     int64_t now_ms;
     bool opened_account;
+    bool knows_unstored;
+    struct table unstored; /* The tenants with usage that the store lacks. */
 };
 
 void account_calendar(const struct account *account, struct calendar *out)
@@ -138,6 +141,12 @@ static void record_keys_of(struct recording *recording, const struct tenant *ten
     }
 }
 
+static bool has_used_nothing(struct recording *recording, struct slice tenant)
+{
+    return recording->knows_unstored && !table_find(&recording->unstored, tenant) &&
+           !accounts_has_rollups(&recording->accounts, tenant);
+}
+
 static void record_tenant(struct recording *recording, struct slice name)
 {
     const struct policy *policy = recording->policy;
@@ -151,6 +160,7 @@ static void record_tenant(struct recording *recording, struct slice name)
     bool is_new = last ? !same_terms(last, &term) : term.payer.length > 0;
     if (last)
         term.from_ms = MAX(term.from_ms, last->from_ms + 1);
+    term.usage_from_ms = is_new && !last && has_used_nothing(recording, name) ? 0 : term.from_ms;
     if (is_new)
         accounts_add_term(&recording->accounts, name, &term);
     if (is_new && term.payer.length)
@@ -198,26 +208,6 @@ static bool changes_terms(const struct owner *before, const struct owner *after)
     return before && after && (!old != !new || (old && old->is_fixed != new->is_fixed));
 }
 
-static void record_changes(struct recording *recording, const struct policy *before, bool everyone,
-                           GPtrArray *plans, GPtrArray *tenants)
-{
-    const struct policy *policy = recording->policy;
-    for (guint index = 0; index < plans->len; index++) {
-        struct id id = ((const struct owner *)plans->pdata[index])->id;
-        const struct owner *plan = policy_owner(policy, SCOPE_PLAN, id);
-        record_plan(recording, plan);
-        everyone |= changes_terms(policy_owner(before, SCOPE_PLAN, id), plan);
-    }
-    if (everyone) {
-        record_everyone(recording);
-        return;
-    }
-    for (guint index = 0, count = tenants->len; index < count; index++)
-        policy_descendants(policy, tenants->pdata[index], tenants);
-    for (guint index = 0; index < tenants->len; index++)
-        record_tenant(recording, ((const struct owner *)tenants->pdata[index])->name);
-}
-
 /* The changed keys that have a plan of their own, and somebody to pay for them. */
 static GPtrArray *keys_with_plans(const struct policy *before, const struct policy *policy)
 {
@@ -232,21 +222,66 @@ static GPtrArray *keys_with_plans(const struct policy *before, const struct poli
     return keys;
 }
 
-enum status terms_record(const struct billing_parts *parts, const struct policy *recorded,
-                         const struct policy *policy, struct problem *problem)
-{
-    static const struct policy nothing;
-    const struct policy *before = recorded ?: &nothing;
-    bool everyone = before->site != policy->site;
-    g_autoptr(GPtrArray) plans = g_ptr_array_new();
-    g_autoptr(GPtrArray) tenants = g_ptr_array_new();
-    g_autoptr(GPtrArray) keys = keys_with_plans(before, policy);
-    map_differences(&before->owners[SCOPE_PLAN], &policy->owners[SCOPE_PLAN], plans);
-    if (!everyone)
-        map_differences(&before->owners[SCOPE_TENANT], &policy->owners[SCOPE_TENANT], tenants);
-    if (!everyone && plans->len == 0 && tenants->len == 0 && keys->len == 0)
-        return OK;
+/* What must be looked at, as arrays of owners. */
+struct changes {
+    bool everyone; /* Then `tenants` is empty. */
+    GPtrArray *plans;
+    GPtrArray *tenants;
+    GPtrArray *keys;
+};
 
+static struct changes find_changes(const struct policy *before, const struct policy *policy)
+{
+    struct changes changes = {before->site != policy->site, g_ptr_array_new(), g_ptr_array_new(),
+                              keys_with_plans(before, policy)};
+    map_differences(&before->owners[SCOPE_PLAN], &policy->owners[SCOPE_PLAN], changes.plans);
+    for (guint index = 0; index < changes.plans->len; index++) {
+        struct id id = ((const struct owner *)changes.plans->pdata[index])->id;
+        changes.everyone |= changes_terms(policy_owner(before, SCOPE_PLAN, id),
+                                          policy_owner(policy, SCOPE_PLAN, id));
+    }
+    if (!changes.everyone)
+        map_differences(&before->owners[SCOPE_TENANT], &policy->owners[SCOPE_TENANT],
+                        changes.tenants);
+    for (guint index = 0, count = changes.tenants->len; index < count; index++)
+        policy_descendants(policy, changes.tenants->pdata[index], changes.tenants);
+    return changes;
+}
+
+/* Before the transaction, since the ledger may have to commit in order to answer. */
+static void find_unstored(struct recording *recording, struct ledger *ledger,
+                          const struct changes *changes)
+{
+    g_autoptr(GArray) names = g_array_new(false, false, sizeof(struct slice));
+    for (guint index = 0; index < changes->tenants->len; index++) {
+        const struct tenant *tenant = changes->tenants->pdata[index];
+        if (payer_from(recording->policy, tenant))
+            g_array_append_val(names, tenant->owner.name);
+    }
+    struct problem problem;
+    recording->knows_unstored =
+        (changes->everyone || names->len) &&
+        ledger_unstored(ledger, names->len ? (const void *)names->data : NULL, names->len,
+                        &recording->unstored, &problem) == OK;
+}
+
+static void record_changes(struct recording *recording, const struct changes *changes)
+{
+    for (guint index = 0; index < changes->plans->len; index++) {
+        struct id id = ((const struct owner *)changes->plans->pdata[index])->id;
+        record_plan(recording, policy_owner(recording->policy, SCOPE_PLAN, id));
+    }
+    if (changes->everyone)
+        record_everyone(recording);
+    for (guint index = 0; index < changes->tenants->len; index++)
+        record_tenant(recording, ((const struct owner *)changes->tenants->pdata[index])->name);
+    for (guint index = 0; index < changes->keys->len; index++)
+        record_key(recording, changes->keys->pdata[index]);
+}
+
+static enum status save_changes(const struct billing_parts *parts, const struct policy *policy,
+                                const struct changes *changes, struct problem *problem)
+{
     struct arena arena = {0};
     struct buffer meters = {.arena = &arena};
     struct pairs configured = policy->site->settings.stripe.meters;
@@ -254,14 +289,27 @@ enum status terms_record(const struct billing_parts *parts, const struct policy 
         buffer_format(&meters, "%s ", configured.items[index].name.data);
     struct recording recording = {
         .policy = policy, .meters = buffer_slice(&meters), .now_ms = clock_wall_ms()};
+    find_unstored(&recording, parts->ledger, changes);
     recording.accounts = accounts_begin(parts->store, STORE_READ_WRITE, &arena);
-    record_changes(&recording, before, everyone, plans, tenants);
-    for (guint index = 0; index < keys->len; index++)
-        record_key(&recording, keys->pdata[index]);
+    record_changes(&recording, changes);
     uint64_t node = ledger_node(parts->ledger);
     if (recording.opened_account && accounts_position(&recording.accounts, node) < 0)
         accounts_set_position(&recording.accounts, node, ledger_health(parts->ledger).synced);
     enum status status = accounts_end(&recording.accounts, problem);
+    table_free(&recording.unstored);
     arena_free(&arena);
+    return status;
+}
+
+enum status terms_record(const struct billing_parts *parts, const struct policy *recorded,
+                         const struct policy *policy, struct problem *problem)
+{
+    static const struct policy nothing;
+    struct changes changes = find_changes(recorded ?: &nothing, policy);
+    bool any = changes.everyone || changes.plans->len || changes.tenants->len || changes.keys->len;
+    enum status status = any ? save_changes(parts, policy, &changes, problem) : OK;
+    g_ptr_array_unref(changes.plans);
+    g_ptr_array_unref(changes.tenants);
+    g_ptr_array_unref(changes.keys);
     return status;
 }

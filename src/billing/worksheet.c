@@ -86,13 +86,21 @@ static void find_stays(struct worksheet *worksheet, const struct payer *payer)
     }
 }
 
+/* The period of a first term also takes the usage that has no earlier period to go to. */
+static int64_t usage_start(const struct payer *payer, struct billing_period period)
+{
+    const struct term *first = payer->terms.count ? payer->terms.items : NULL;
+    return first && first->from_ms >= period.start_ms ? MIN(first->usage_from_ms, period.start_ms)
+                                                      : period.start_ms;
+}
+
 struct worksheet *worksheet_begin(struct accounts *accounts, GHashTable *price_book,
                                   const struct payer *payer, struct billing_period period,
                                   struct problem *problem)
 {
     struct worksheet *worksheet = ARENA_NEW(accounts->arena, struct worksheet, 1);
     *worksheet = (struct worksheet){
-        .scan = {payer, period.start_ms, period.end_ms, .visit = add_row},
+        .scan = {payer, usage_start(payer, period), period.end_ms, .visit = add_row},
         .period = period,
         .stays = ARENA_NEW(accounts->arena, struct stay, payer->terms.count),
     };

@@ -197,6 +197,23 @@ enum status ledger_totals(struct ledger *ledger, const struct tenant_span *spans
     return end_whole_view(&view, problem) ?: ledger_sync(ledger, problem);
 }
 
+static void note_tenant(void *names, const struct stored_rollup *row)
+{
+    table_add_key(names, row->labels[STORED_TENANT]);
+}
+
+enum status ledger_unstored(struct ledger *ledger, const struct slice *tenants, size_t count,
+                            struct table *out, struct problem *problem)
+{
+    struct tenant_set set = tenant_set_of(tenants, count);
+    struct view view;
+    view_begin(&view, ledger);
+    view_each_pending(&view, &set, (struct rollup_range){.to_ms = NEVER_MS}, note_tenant, out);
+    view_release(&view);
+    table_free(&set.names);
+    return end_whole_view(&view, problem);
+}
+
 static void note_touch(struct table *tenants, const struct event *event)
 {
     struct slice tenant = event->labels[LABEL_TENANT];

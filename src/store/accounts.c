@@ -8,7 +8,7 @@
 const char accounts_schema[] =
     "CREATE TABLE billing_terms (tenant TEXT, from_ms BIGINT, payer TEXT NOT NULL,"
     " plan TEXT NOT NULL, priced BIGINT NOT NULL, customer TEXT NOT NULL, meters TEXT NOT NULL,"
-    " PRIMARY KEY (tenant, from_ms)) CLUSTERED;"
+    " usage_from_ms BIGINT NOT NULL, PRIMARY KEY (tenant, from_ms)) CLUSTERED;"
     "CREATE INDEX billing_customers ON billing_terms (customer, tenant) WHERE meters <> '';"
     "CREATE TABLE billing_members (payer TEXT, tenant TEXT, PRIMARY KEY (payer, tenant)) CLUSTERED;"
     "CREATE INDEX billing_payers ON billing_members (tenant);"
@@ -82,27 +82,35 @@ static void read_term(struct accounts *accounts, struct statement *row, void *it
     term->priced = sql_integer(row);
     term->customer = kept_text(accounts, row);
     term->meters = kept_text(accounts, row);
+    term->usage_from_ms = sql_integer(row);
 }
 
 struct term_list accounts_terms(struct accounts *accounts, struct slice tenant)
 {
     struct statement *query = about(accounts, tenant,
-                                    "SELECT from_ms, payer, plan, priced, customer, meters FROM"
-                                    " billing_terms WHERE tenant = $1 ORDER BY from_ms");
+                                    "SELECT from_ms, payer, plan, priced, customer, meters,"
+                                    " usage_from_ms FROM billing_terms WHERE tenant = $1"
+                                    " ORDER BY from_ms");
     RETURN_ROWS(struct term_list, query, read_term);
 }
 
 void accounts_add_term(struct accounts *accounts, struct slice tenant, const struct term *term)
 {
     struct statement *insert =
-        about(accounts, tenant, "INSERT INTO billing_terms VALUES ($1, $2, $3, $4, $5, $6, $7)");
+        about(accounts, tenant, "INSERT INTO billing_terms VALUES ($1, $2, $3, $4, $5, $6, $7, $8)");
     sql_bind_integer(insert, term->from_ms);
     sql_bind_text(insert, term->payer);
     sql_bind_text(insert, term->plan);
     sql_bind_integer(insert, term->priced);
     sql_bind_text(insert, term->customer);
     sql_bind_text(insert, term->meters);
+    sql_bind_integer(insert, term->usage_from_ms);
     sql_run(insert);
+}
+
+bool accounts_has_rollups(struct accounts *accounts, struct slice tenant)
+{
+    return sql_step(about(accounts, tenant, "SELECT 1 FROM tenant_days WHERE tenant = $1 LIMIT 1"));
 }
 
 static void read_key_plan(struct accounts *accounts, struct statement *row, void *item)

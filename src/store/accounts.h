@@ -17,6 +17,9 @@ MUST_USE enum status accounts_end(struct accounts *accounts, struct problem *pro
 /* How a tenant is billed, from one time until its next term. Terms are only ever added. */
 struct term {
     int64_t from_ms;
+    /* The same, or 0 for the first term of a tenant that had used nothing: whatever is dated
+     * earlier was then reported on these terms. */
+    int64_t usage_from_ms;
     struct slice payer; /* Itself, an ancestor, or empty for nobody. */
     struct slice plan;
     /* The rest is set only where it pays for itself. */
@@ -32,6 +35,9 @@ struct term_list {
 
 struct term_list accounts_terms(struct accounts *accounts, struct slice tenant);
 void accounts_add_term(struct accounts *accounts, struct slice tenant, const struct term *term);
+
+/* In the store. The ledger may have more in memory. */
+bool accounts_has_rollups(struct accounts *accounts, struct slice tenant);
 
 /* A plan that one of a tenant's keys has had for its own, and since when. */
 struct key_plan {

@@ -249,3 +249,28 @@ test('amounts are written as Stripe wants them in each kind of currency', async 
     [...Object.entries(expected).map((entry) => entry.join(' ')), 'kwd -2350'].sort(),
   );
 });
+
+test('an event from before a new tenant began is billed, but history loaded before its prices is not', async () => {
+  const plans = { payg: { pricing: { usage: { credits: { price: 1 } } } } };
+  const tenants = customer('acme', { plan: 'payg' });
+  const { stint, stripe, invoice, closed } = await startBilling({ plans, tenants }, METERS);
+  const report = (tenant: string, cost: number, time: string) =>
+    stint.admin('/v1/events', { json: { tenant, cost, time } });
+  const [november, december] = ['2026-11-30T23:30:00Z', '2026-12-01T00:30:00Z'];
+  await stint.admin('/v1/tenants/old', { method: 'PUT', json: {} });
+  await report('old', 900, december);
+  const json = { plan: 'payg', stripe_customer: 'cus_old' };
+  await stint.admin('/v1/tenants/old', { method: 'PATCH', json });
+  await stint.admin('/v1/events', { json: { tenant: 'old', cost: 1 } });
+  await report('acme', 20, november);
+  await report('acme', 3, december);
+  await waitFor(() => stripe.sum('cus_acme') === 23 && stripe.sum('cus_old') > 0);
+  assert.equal(stripe.sum('cus_acme', 'api_requests', 0, unixSeconds('2026-12-01T00:00:00Z')), 20);
+
+  stint.clock.set('2027-01-01T01:00:00Z');
+  assertHas(await closed('acme', '2026-12-31'), { total: { usd: '23.00' } });
+  assertHas(await closed('old', '2026-12-31'), { total: { usd: '1.00' } });
+  await report('acme', 5, november);
+  assertHas(await invoice('acme'), { total: { usd: '5.00' } });
+  assert.equal(stripe.sum('cus_old'), 1);
+});
