@@ -9,7 +9,8 @@ import { ADMIN_TOKEN, startStint } from '../support/stint.ts';
 
 const HOUR_MS = 3_600_000;
 const TENANTS_PER_KEY = 10;
-const CALLS_PER_TENANT = 20;
+/** Each falls in an hour of its own, and such rollups cost far more to write than to bill. */
+const CALLS_PER_TENANT = 5;
 const DATA_DIRECTORY = 'billed';
 
 /** Tenants are named as ledger_fill names them, and the first of them have the keys. */
@@ -47,6 +48,13 @@ async function beginPeriod(bench: Bench, config: object, end: Date): Promise<voi
   server.stopAndMeasure();
 }
 
+async function admin(port: number, path: string, request?: RequestInit): Promise<string> {
+  const headers = { authorization: `Bearer ${ADMIN_TOKEN}`, 'content-type': 'application/json' };
+  const answer = await fetch(`http://127.0.0.1:${port}${path}`, { ...request, headers });
+  if (!answer.ok) throw new Error(`${path}: ${answer.status} ${await answer.text()}`);
+  return answer.text();
+}
+
 export default {
   title: 'Closing a month for every tenant, while calls keep flowing',
   programs: ['ledger_fill'],
@@ -67,19 +75,26 @@ export default {
     const [startedMs, startedNs] = [performance.now(), servers[0].cpuNanoseconds()];
     // Periods that end together are closed in the order of their tenants' names.
     const last = Array.from({ length: tenants }, (_, index) => `t${index}`).sort()[tenants - 1];
-    const isClosed = async (): Promise<boolean> => {
-      const url = `http://127.0.0.1:${controlPort}/v1/invoices?tenant=${last}`;
-      const answer = await fetch(url, { headers: { authorization: `Bearer ${ADMIN_TOKEN}` } });
-      return ((await answer.json()) as { items: unknown[] }).items.length > 0;
+    const isClosed = async (): Promise<boolean> =>
+      JSON.parse(await admin(controlPort, `/v1/invoices?tenant=${last}`)).items.length > 0;
+    const writesMs: number[] = [];
+    const timeWrite = async (): Promise<void> => {
+      const beganMs = performance.now();
+      const body = JSON.stringify({ plan: 'pro' });
+      await admin(controlPort, `/v1/tenants/new${writesMs.length}`, { method: 'PUT', body });
+      writesMs.push(performance.now() - beganMs);
     };
     const request = 'GET / HTTP/1.1\r\nHost: api.example.com\r\nX-API-Key: {key}\r\n\r\n';
     const turns: Served[] = [];
-    do turns.push(await runWrk(bench, { port, request, seconds: 1, pauseMs: 10 }));
-    while (!(await isClosed()) && turns.length < 300);
+    do {
+      await timeWrite();
+      turns.push(await runWrk(bench, { port, request, seconds: 1, pauseMs: 10 }));
+    } while (!(await isClosed()) && turns.length < 300);
 
     const perSecond = whole(median(turns.map((turn) => turn.perSecond)));
     const p99 = (median(turns.map((turn) => turn.p99)) / 1000).toFixed(1);
     console.log(`Meanwhile ${perSecond} calls a second were answered, with a p99 of ${p99} ms.`);
+    console.log(`The slowest admin write took ${whole(Math.max(...writesMs))} ms.`);
     const cpuSeconds = ((servers[0].cpuNanoseconds() - startedNs) / 1e9).toFixed(1);
     console.log(`Closing and serving took ${cpuSeconds} s of CPU.`);
     const seconds = (performance.now() - startedMs) / 1000;
