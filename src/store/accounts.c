@@ -96,8 +96,8 @@ struct term_list accounts_terms(struct accounts *accounts, struct slice tenant)
 
 void accounts_add_term(struct accounts *accounts, struct slice tenant, const struct term *term)
 {
-    struct statement *insert =
-        about(accounts, tenant, "INSERT INTO billing_terms VALUES ($1, $2, $3, $4, $5, $6, $7, $8)");
+    struct statement *insert = about(
+        accounts, tenant, "INSERT INTO billing_terms VALUES ($1, $2, $3, $4, $5, $6, $7, $8)");
     sql_bind_integer(insert, term->from_ms);
     sql_bind_text(insert, term->payer);
     sql_bind_text(insert, term->plan);

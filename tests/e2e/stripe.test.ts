@@ -224,7 +224,10 @@ test('a plan with limits and no prices sends its usage to the meters, and makes 
   await waitFor(() => stripe.sum('cus_acme') === 2034);
   stint.clock.set('2027-01-31T00:00:00Z');
   await closed('acme', '2027-01-01');
-  assert.deepEqual((await stint.admin('/v1/deliveries?kind=stripe.invoice&state=waiting')).items, []);
+  assert.deepEqual(
+    (await stint.admin('/v1/deliveries?kind=stripe.invoice&state=waiting')).items,
+    [],
+  );
   assert.deepEqual(stripe.invoices, []);
 });
 
