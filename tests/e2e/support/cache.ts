@@ -1,5 +1,6 @@
 // A paid provider behind a route that caches.
-import { keyed, startStint, type StintOptions } from './stint.ts';
+import { keyed, startStint, type Stint, type StintOptions } from './stint.ts';
+import { waitFor } from './test.ts';
 import { startUpstream } from './upstream.ts';
 
 export const PROVIDER_KEY = 'the-provider-credential';
@@ -11,6 +12,12 @@ export interface Caching extends StintOptions {
   route?: object;
   config?: object;
 }
+
+/** Resolves once Stint has this many calls on its hands. */
+export const inFlight = (stint: Stint, count: number) =>
+  waitFor(async () =>
+    (await stint.control('/metrics')).text.includes(`\nstint_calls_in_flight ${count}\n`),
+  );
 
 /** The provider numbers its answers, and gives them the headers in `provider.headers`. */
 export async function startCache(cache: unknown, options: Caching = {}) {
