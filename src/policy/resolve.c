@@ -213,6 +213,7 @@ enum status facts_move(struct facts *facts, const struct policy *policy, struct 
     if (was_open && moved.route && moved.route->needs_key)
         return problem_set(problem, ERROR_INVALID_KEY, "this route now needs a key");
     if (!moved.route != !facts->route ||
+        (facts->upstream && moved.route && !moved.route->upstream) ||
         (facts->upstream && !can_stand_for(moved.upstream, facts->upstream)))
         return problem_set(problem, ERROR_UNAVAILABLE,
                            "the route or its upstream was replaced while the call waited");

@@ -15,6 +15,7 @@ enum { FLIGHTS_MAX = 4 };
 
 /* What one attempt found. It outlives the attempt, for the stale fallback. */
 struct lookup {
+    const struct route *route;
     const struct upstream *upstream;
     struct slice model;
     struct id target;
@@ -181,6 +182,8 @@ static void on_woken(struct seat *seat, bool may_rejoin)
 static void on_request(struct filter *filter, struct passage *passage)
 {
     struct miss *miss = CONTAINER_OF(filter, struct miss, filter);
+    /* Admission may have moved the call to a later config, for which the key was not made. */
+    miss->may_store = miss->may_store && miss->lookup->route == passage->call.facts.route;
     if (!miss->may_store)
         return;
     recording_await(&miss->recording, passage);
@@ -308,6 +311,7 @@ static enum flow consult(struct passage *passage, bool with_body)
         directives_of(rules_of(passage)->ttl_ms ? &(struct headers){0} : &request->headers);
     struct lookup *lookup = arena_allocate(passage->call.arena, sizeof *lookup);
     *lookup = (struct lookup){
+        .route = facts->route,
         .upstream = facts->upstream,
         .model = facts->model,
         .target = cache_target(passage, facts->route),
@@ -386,7 +390,7 @@ enum flow cache_try_stale(struct passage *passage, const struct fallback *fallba
     fallback_take(passage, fallback);
     passage->call.facts.upstream = lookup->upstream;
     passage->call.facts.model = lookup->model;
-    if (lookup->upstream != passage->call.facts.route->upstream)
+    if (lookup->upstream != lookup->route->upstream)
         add_note(passage, SLICE("Stint-Upstream"), lookup->upstream->owner.name);
     if (lookup->earlier && lookup->model.length)
         add_note(passage, SLICE("Stint-Model"), lookup->model);

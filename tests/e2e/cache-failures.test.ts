@@ -84,6 +84,17 @@ test('a caller may hang up at any point of a failover', async () => {
   }
 });
 
+test('a reload may take the cache away from a miss that waits for its turn', async () => {
+  const limits = { one: { concurrent: 1, on_exceed: 'wait' } };
+  const { stint, provider, config } = await startCache(KEPT, { config: { limits } });
+  const release = provider.hold();
+  const answers = [stint.call('/first', by()), stint.call('/second', by())];
+  await waitFor(async () => /^stint_calls_waiting 1$/m.test((await stint.control('/metrics')).text));
+  await stint.reload({ ...config, routes: [{ ...config.routes[0], cache: false }] });
+  release();
+  for (const answer of answers) assert.equal((await answer).status, 200);
+});
+
 test('a hit is the same over HTTP/2, also where it passes the flow-control window', async () => {
   const { stint, provider } = await startCache(KEPT);
   const large = 'x'.repeat(500_000);
