@@ -367,6 +367,14 @@ enum flow step_cache(struct passage *passage)
     return flow == FLOW_NEXT ? consult(passage, with_body) : flow;
 }
 
+/* A `stale` that has been shortened also holds for what was stored. */
+static bool is_kept(const struct passage *passage, const struct stored *answer, int64_t now_ms)
+{
+    const struct cache_rules *rules = rules_of(passage);
+    return answer && answer->until_ms > now_ms &&
+           (!rules->ttl_ms || answer->born_ms + rules->ttl_ms + rules->stale_ms > now_ms);
+}
+
 /* That of the upstream and model whose list is being tried, or else of the first attempt. */
 static const struct lookup *stale_lookup(const struct passage *passage, int64_t now_ms)
 {
@@ -375,7 +383,7 @@ static const struct lookup *stale_lookup(const struct passage *passage, int64_t 
         bool is_meant =
             !lookup->earlier || (slice_equal(lookup->upstream->owner.name, detour->upstream) &&
                                  slice_equal(lookup->model, detour->model));
-        if (is_meant && lookup->answer && lookup->answer->until_ms > now_ms)
+        if (is_meant && is_kept(passage, lookup->answer, now_ms))
             return lookup;
     }
     return NULL;

@@ -44,6 +44,19 @@ test('a stale answer stands in for an error, an error in a 200, and an open brea
   assertHas((await stint.usage()).total, { requests: 4, cache_hits: 3, usd: '0.015' });
 });
 
+test('a `stale` that was shortened also holds for what is already stored', async () => {
+  const options = { ...NOON, upstream: { on_error: 'stale' } };
+  const { stint, provider, config } = await startCache(KEPT, options);
+  await stint.call('/', by());
+  await stint.reload({
+    ...config,
+    routes: [{ ...config.routes[0], cache: { ttl: '1h', stale: '1h' } }],
+  });
+  provider.status = 500;
+  stint.clock.advance(3 * HOUR_MS);
+  assert.equal((await stint.call('/', by())).status, 500);
+});
+
 test('simultaneous misses that all fail over make one call to the spare', async () => {
   const { stint, provider, spare } = await startWithSpare();
   provider.status = 500;
