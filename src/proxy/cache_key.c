@@ -2,6 +2,7 @@
 
 #include "auth/caller.h"
 #include "proxy/credentials.h"
+#include "proxy/fallback.h"
 
 struct parameter {
     struct slice name; /* Decoded. */
@@ -144,6 +145,18 @@ static struct slice host_name(struct slice host)
     return has_port ? slice_take(host, (size_t)(colon - host.data)) : host;
 }
 
+static void append_failover(struct buffer *out, const struct failover *failover)
+{
+    if (!failover || (failover->path.length == 0 && failover->parameters.count == 0))
+        return;
+    struct pairs names = failover->parameters;
+    append_counted(out, failover->path);
+    for (size_t index = 0; index < names.count; index++) {
+        append_counted(out, names.items[index].name);
+        append_counted(out, names.items[index].value);
+    }
+}
+
 static void append_upstream(struct buffer *out, const struct passage *passage)
 {
     const struct route *route = passage->call.facts.route;
@@ -180,6 +193,7 @@ struct id cache_resource(const struct passage *passage, struct id target, bool w
         append_values(&key, passage, &request->headers, SLICE("Content-Type"));
         append_values(&key, passage, &request->headers, SLICE("Content-Encoding"));
     }
+    append_failover(&key, fallback_failover(passage));
     struct digest digest = digest_of(buffer_slice(&key));
     return id_from_digest(&digest);
 }

@@ -67,6 +67,20 @@ test('simultaneous misses that all fail over make one call to the spare', async 
   assert.deepEqual([await counts, spare.calls.length], [{ 200: 16 }, 1]);
 });
 
+test('a failover to another path or with other names does not get the answers of the first', async () => {
+  const { stint, provider, failOver } = await startWithSpare();
+  provider.status = 500;
+  const cases = [
+    ['/a?q=1', {}],
+    ['/v2?q=1', { path: '/v2' }],
+    ['/v2?text=1', { path: '/v2', parameters: { q: 'text' } }],
+  ] as const;
+  for (const [url, more] of cases) {
+    await failOver({ upstream: 'spare', ...more });
+    assert.equal((await stint.call('/a?q=1', by())).text, url);
+  }
+});
+
 test('a caller may hang up at any point of a failover', async () => {
   const { stint, provider, spare } = await startWithSpare({ breaker: false });
   const packed = gzipSync('down');
