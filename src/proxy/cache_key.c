@@ -62,14 +62,18 @@ static bool read_parameter(const struct passage *passage, const struct route *ro
     struct arena *arena = passage->call.arena;
     struct slice value = text;
     *out = (struct parameter){decoded(arena, slice_cut(&value, '=')), text};
-    if (text.length == 0 || (value.length && slice_equal(value, passage->secret)) ||
-        credentials_replace(passage->call.facts.upstream, out->name))
+    if (text.length == 0 || credentials_replace(passage->call.facts.upstream, out->name))
         return false;
     /* Some servers take a semicolon to begin another parameter, which must not go unseen. */
     if (slice_contains(text, SLICE(";")))
         return true;
     if (texts_include(rules->ignore, out->name))
         return false;
+    /* The upstream sees the parameter, so only the key itself is left out. */
+    if (value.length && slice_equal(value, passage->secret)) {
+        out->text = SLICE("");
+        return true;
+    }
     bool folds = texts_include(rules->ignore_case, out->name);
     bool trims = texts_include(rules->ignore_spaces, out->name);
     if (folds || trims) {

@@ -87,8 +87,9 @@ bool recording_put(const struct recording *recording, struct passage *passage,
                    struct stored *answer, uint64_t revision)
 {
     const struct upstream *upstream = passage->call.facts.upstream;
-    if (recording->stage != RECORDING_WHOLE ||
-        (upstream && upstream->forward_key && holds(recording, passage->secret)))
+    /* A key in the query or the body reaches any upstream, and a cached answer goes to others. */
+    bool guards_key = recording->shelf == SHELF_CACHE || (upstream && upstream->forward_key);
+    if (recording->stage != RECORDING_WHOLE || (guards_key && holds(recording, passage->secret)))
         return false;
     const struct headers *headers = &recording->headers;
     struct stored_field *fields =

@@ -122,6 +122,17 @@ test('a reload may take the cache away from a miss that waits for its turn', asy
   for (const answer of answers) assert.equal((await answer).status, 200);
 });
 
+test("a caller's key in the query neither hides a parameter nor reaches another tenant", async () => {
+  const { stint, provider } = await startCache({ ...KEPT, shared: true });
+  await stint.call(`/?q=1&lang=${KEY}`, by());
+  assert.equal((await stint.call('/?q=1', by('ann'))).text, 'answer 2');
+
+  provider.respond = (response, { url }) => response.end(url);
+  await stint.call(`/?token=${KEY}`, by());
+  const answer = await stint.call(`/?token=${by('ann').key}`, by('ann'));
+  assert.ok(!answer.text.includes(KEY), answer.text);
+});
+
 test('a hit is the same over HTTP/2, also where it passes the flow-control window', async () => {
   const { stint, provider } = await startCache(KEPT);
   const large = 'x'.repeat(500_000);
