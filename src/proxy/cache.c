@@ -10,7 +10,8 @@
 #include "proxy/outgoing.h"
 #include "proxy/stored.h"
 
-/* A call waits again when its leader was refused or fetched another variant, but not for ever. */
+/* A call waits again when its leader was refused, got an error or fetched another variant, but not
+ * for ever. */
 enum { FLIGHTS_MAX = 4 };
 
 /* What one attempt found. It outlives the attempt, for the stale fallback. */
@@ -39,6 +40,7 @@ struct miss {
     struct seat seat;
     struct id flight;
     int flights_left;
+    int64_t patient_until_ms;
     bool has_waited;
     bool may_store;
     uint64_t revision;
@@ -121,6 +123,12 @@ static void land(struct miss *miss, bool may_rejoin)
     flights_leave(miss->passage->proxy->flights, &miss->seat, may_rejoin);
 }
 
+/* The next call may well succeed, and a provider charges for each. */
+static bool got_error(const struct passage *passage)
+{
+    return passage->attempt.settlement.outcome == OUTCOME_FAILED;
+}
+
 static enum flow serve_after_all(struct miss *miss)
 {
     land(miss, true);
@@ -159,11 +167,10 @@ static enum flow after_disk(struct passage *passage)
 static enum flow lead_or_wait(struct miss *miss)
 {
     struct passage *passage = miss->passage;
-    const struct upstream_timeouts *timeouts = &miss->lookup->upstream->timeouts;
+    int64_t patience_ms = miss->patient_until_ms - clock_steady_ns() / MILLISECOND_NS;
     miss->flight = miss->lookup->id;
     if (miss->flights_left-- > 0 &&
-        !flights_join(passage->proxy->flights, &miss->seat, miss->flight,
-                      timeouts->connect_ms + timeouts->answer_ms))
+        !flights_join(passage->proxy->flights, &miss->seat, miss->flight, MAX(patience_ms, 1)))
         return FLOW_WAIT;
     return passage_offload(passage, look_on_disk, after_disk);
 }
@@ -223,7 +230,7 @@ static void on_head(struct filter *filter, struct passage *passage, struct respo
             consider(miss, head);
         bool stores = miss->recording.stage == RECORDING_RUNNING;
         if (!stores)
-            land(miss, false);
+            land(miss, got_error(passage));
         add_note(passage, SLICE("Cache-Status"),
                  arena_format(passage->call.arena, "Stint; fwd=%s%s", miss->cause,
                               stores ? "; stored" : ""));
@@ -279,7 +286,8 @@ static void on_end(struct filter *filter, struct passage *passage)
         store(miss);
     /* A leader that was refused has learnt nothing about the upstream. */
     bool was_forwarded = passage->attempt.forwarded_ns != 0;
-    land(miss, !was_forwarded || (is_good && miss->lifetime.fresh_until_ms > clock_wall_ms()));
+    land(miss, !was_forwarded || got_error(passage) ||
+                   (is_good && miss->lifetime.fresh_until_ms > clock_wall_ms()));
     recording_stop(&miss->recording, passage);
 }
 
@@ -327,6 +335,9 @@ static enum flow consult(struct passage *passage, bool with_body)
     miss->lookup = lookup;
     miss->may_store = !asked.no_store && !slice_equal(request->method, SLICE("HEAD"));
     miss->flights_left = lookup->max_age_ms ? FLIGHTS_MAX : 0;
+    miss->patient_until_ms = clock_steady_ns() / MILLISECOND_NS +
+                             facts->upstream->timeouts.connect_ms +
+                             facts->upstream->timeouts.answer_ms;
     return lead_or_wait(miss);
 }
 

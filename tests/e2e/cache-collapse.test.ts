@@ -1,14 +1,8 @@
 // Simultaneous misses.
-import { startCache } from './support/cache.ts';
-import { assert, assertHas, by, keyed, test, waitFor, type Stint } from './support/index.ts';
+import { inFlight, startCache } from './support/cache.ts';
+import { assert, assertHas, by, keyed, test } from './support/index.ts';
 
 const HOUR = { ttl: '1h' };
-
-/** Resolves once Stint has this many calls on its hands. */
-const inFlight = (stint: Stint, count: number) =>
-  waitFor(async () =>
-    (await stint.control('/metrics')).text.includes(`\nstint_calls_in_flight ${count}\n`),
-  );
 
 test('1,000 simultaneous misses make one upstream call, and the rest are charged as hits', async () => {
   const { stint, provider } = await startCache(HOUR);
@@ -44,11 +38,21 @@ test('waiters meet their own limits, and outlast a leader that hangs up', async 
   assert.equal(provider.calls.length, 1);
 });
 
-test('when the leader fails, or gets what cannot be shared, each waiter tries for itself', async () => {
+test('one error does not send all the waiters to the provider', async () => {
+  const { stint, provider } = await startCache(HOUR);
+  provider.respond = (response) => response.writeHead(provider.calls.length > 1 ? 200 : 503).end();
+  const release = provider.hold();
+  const counts = stint.load(16, '/', by());
+  await inFlight(stint, 16);
+  release();
+  assert.deepEqual([await counts, provider.calls.length], [{ 200: 15, 503: 1 }, 2]);
+});
+
+test('when the leader gets no answer, or one that cannot be shared, each waiter tries for itself', async () => {
   const { stint, provider } = await startCache(true);
-  for (const status of [503, 200]) {
+  for (const status of [502, 200]) {
     const before = provider.calls.length;
-    provider.respond = (response) => response.writeHead(status).end();
+    provider.respond = (response) => (status === 502 ? response.destroy() : response.end());
     const release = provider.hold();
     const leader = stint.call('/', by());
     await provider.waitForCalls(before + 1);
