@@ -38,7 +38,8 @@ static bool says_account_is_empty(const struct json_node *root)
                                SLICE("Your credit balance is too low"));
 }
 
-static bool shows(const struct json_node *root, const struct error_sign *sign)
+/* A star would also match the error that answers one caller's mistake, so it is only for a 2xx. */
+static bool shows(const struct json_node *root, int status, const struct error_sign *sign)
 {
     const struct json_node *node = root;
     for (struct slice rest = sign->path; rest.length;)
@@ -46,7 +47,7 @@ static bool shows(const struct json_node *root, const struct error_sign *sign)
     for (size_t index = 0; node && index < sign->values.count; index++) {
         struct slice value = sign->values.items[index];
         if (slice_equal(value, SLICE("*"))
-                ? node_is_set(node) && !slice_equal(node_text(node), SLICE("false"))
+                ? status < 300 && node_is_set(node) && !slice_equal(node_text(node), SLICE("false"))
                 : node_equals(node, value) || slice_equal(node_text(node), value))
             return true;
     }
@@ -61,7 +62,7 @@ bool failure_hides_in(const struct upstream *upstream, int status, const struct 
         return true;
     const struct error_signs *signs = &upstream->safeguards.error_if;
     for (size_t index = 0; root && index < signs->count; index++) {
-        if (shows(root, &signs->items[index]))
+        if (shows(root, status, &signs->items[index]))
             return true;
     }
     return false;

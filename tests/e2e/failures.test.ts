@@ -120,6 +120,15 @@ test('check refuses a priced failover with no cap, unless it is meant', async ()
   assert.equal((await check({ upstream: 'backup', uncapped: true })).code, 0);
 });
 
+test("error_if's star does not take one caller's 400 for a failure", async () => {
+  const { stint, first } = await startPair({ error_if: { error: '*', status: 'OVER' } });
+  first.respond = answering(400, { error: 'no such address' });
+  assert.equal((await stint.call('/', by())).status, 400);
+  assertHas(await breakerOf(stint), { calls: 1, failed: 0 });
+  first.respond = answering(403, { status: 'OVER' });
+  assert.equal((await stint.call('/', by())).text, 'from the backup');
+});
+
 test('error_if makes a 200 a failure: not billed, not cached, and failed over', async () => {
   const error_if = { status: ['OVER_QUERY_LIMIT'], 'error.code': '*' };
   const route = { cache: { ttl: '1h' } };
