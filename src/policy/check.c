@@ -57,11 +57,25 @@ static const struct upstream *sole_upstream(const struct owner *owner, const str
     return owner->scope == SCOPE_UPSTREAM ? (const struct upstream *)owner : NULL;
 }
 
-static bool caps_all_calls(struct limits limits, bool in_dollars_only)
+static bool caps_all_calls(struct limits limits, const struct upstream *target,
+                           bool in_dollars_only)
 {
     for (const struct limit *limit = limits.items; limit < limits.items + limits.count; limit++) {
-        if (rule_is_quota(&limit->rule) && limit->ceiling < INT64_MAX && limit->each == 0 &&
-            (!in_dollars_only || limit->unit == UNIT_USD))
+        bool is_narrowed = limit->each || limit->routes.count || limit->models.count;
+        bool in_tokens = limit->unit == UNIT_TOKENS || limit->unit == UNIT_INPUT_TOKENS ||
+                         limit->unit == UNIT_OUTPUT_TOKENS;
+        if (rule_is_quota(&limit->rule) && limit->ceiling < INT64_MAX && !is_narrowed &&
+            (!in_dollars_only || limit->unit == UNIT_USD) &&
+            (!in_tokens || target->api != API_NONE))
+            return true;
+    }
+    return false;
+}
+
+static bool is_priced_by_route(const struct site *site, const struct upstream *upstream)
+{
+    for (size_t index = 0; index < site->route_count; index++) {
+        if (site->routes[index].upstream == upstream && site->routes[index].price > 0)
             return true;
     }
     return false;
@@ -79,12 +93,18 @@ static bool check_failover(struct reader *reader, const struct site *site,
         return reader_fail(reader,
                            "upstream \"%s\" must have the same api, since nothing is translated",
                            target->owner.name.data);
+    if (!failover->uncapped && !upstream_is_priced(target) && is_priced_by_route(site, target))
+        return reader_fail(reader,
+                           "upstream \"%s\" has a price only on its routes, so a failover to it "
+                           "would count as free; give it a price of its own",
+                           target->owner.name.data);
     return is_bounded || failover->uncapped || !upstream_is_priced(target) ||
-           caps_all_calls(target->owner.limits, false) ||
-           caps_all_calls(site->global.limits, true) ||
+           caps_all_calls(target->owner.limits, target, false) ||
+           caps_all_calls(site->global.limits, target, true) ||
            reader_fail(reader,
-                       "upstream \"%s\" costs money and has no cap; give it a quota, or write "
-                       "{ failover: { upstream: %s, uncapped: true } } if that is meant",
+                       "upstream \"%s\" costs money and has no cap on all its calls; give it a "
+                       "quota, or write { failover: { upstream: %s, uncapped: true } } if that is "
+                       "meant",
                        target->owner.name.data, target->owner.name.data);
 }
 

@@ -120,6 +120,19 @@ test('check refuses a priced failover with no cap, unless it is meant', async ()
   assert.equal((await check({ upstream: 'backup', uncapped: true })).code, 0);
 });
 
+test('check takes no quota for a cap that a failover could pass by', async () => {
+  const primary = { url: 'http://127.0.0.1:1', on_error: { failover: 'backup' } };
+  const check = async (backup, price?) => {
+    const base = config(primary, { ...backup, reply: undefined, url: primary.url });
+    const routes = [{ name: 'direct', match: '/direct', upstream: 'backup', price }, ...base.routes];
+    return (await new Stint({ ...base, routes }).run('check')).stderr;
+  };
+  for (const more of [{ routes: ['direct'] }, { unit: 'tokens' }])
+    assert.match(await check({ price: 1, limits: { daily: { ...CAP.daily, ...more } } }), /no cap/);
+  assert.match(await check({ limits: CAP }, 1), /"backup" has a price only on its routes/);
+  assert.equal(await check({ price: 1, limits: CAP }, 2), '');
+});
+
 test("error_if's star does not take one caller's 400 for a failure", async () => {
   const { stint, first } = await startPair({ error_if: { error: '*', status: 'OVER' } });
   first.respond = answering(400, { error: 'no such address' });
