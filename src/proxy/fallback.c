@@ -64,6 +64,26 @@ static bool was_tried(const struct passage *passage, struct slice upstream)
     return false;
 }
 
+struct destination {
+    struct id id;
+    struct destination *earlier;
+};
+
+/* False if another list has already sent the call there. */
+static bool add_destination(struct passage *passage, const struct upstream *upstream,
+                            struct slice model)
+{
+    struct id id = ID_OF(upstream->owner.name, model);
+    for (const struct destination *known = passage->destinations; known; known = known->earlier) {
+        if (id_equal(known->id, id))
+            return false;
+    }
+    struct destination *added = arena_allocate(passage->call.arena, sizeof *added);
+    *added = (struct destination){id, passage->destinations};
+    passage->destinations = added;
+    return true;
+}
+
 static void change_model(struct passage *passage, struct slice model)
 {
     if (!slice_equal(model, passage->call.facts.model))
@@ -78,7 +98,7 @@ static enum flow try_failover(struct passage *passage, const struct fallback *fa
     struct slice mapped = model_map_find(fallback->failover.models, passage->detour->model);
     struct slice model = mapped.length ? mapped : passage->detour->model;
     if (!target || !fallback_may_send(passage) || was_tried(passage, target->owner.name) ||
-        !llm_can_reroute(passage, target, model))
+        !llm_can_reroute(passage, target, model) || !add_destination(passage, target, model))
         return fallback_next(passage);
     fallback_take(passage, fallback);
     call->facts.upstream = target;

@@ -81,6 +81,7 @@ struct passage {
     bool responded;
     struct detour *detour; /* See fallback.h. */
     size_t detour_count;
+    struct destination *destinations; /* Of its failovers. */
     bool may_have_arrived; /* At an upstream, in an attempt that failed. */
     struct guard *last_failure;
     enum flow (*last_resort)(struct passage *passage);

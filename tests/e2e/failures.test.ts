@@ -96,6 +96,22 @@ test('upstreams that fail over to each other are each tried once', async () => {
   assert.deepEqual([first.calls.length, second.calls.length], [1, 1]);
 });
 
+test('an upstream that two lists name is tried once', async () => {
+  const { url, calls } = await startUpstream(answering(500));
+  const [second, third] = [{ failover: 'second' }, { failover: 'third' }];
+  const upstreams = {
+    app: { url, on_error: [second, third] },
+    second: { url: `${url}/second`, on_error: third },
+    third: { url: `${url}/third` },
+  };
+  const stint = await startStint({ ...gateway(url), upstreams });
+  assert.equal((await stint.call('/a', by())).status, 500);
+  assert.deepEqual(
+    calls.map((call) => call.url),
+    ['/a', '/second/a', '/third/a'],
+  );
+});
+
 test('a timeout fails over, and an answer that has begun is cut instead', async () => {
   const { stint, first, second } = await startPair({ timeouts: { answer: '200ms' } });
   first.respond = () => {};
