@@ -54,6 +54,43 @@ static enum status check_customer(const struct edit *edit, const struct tenant *
                             "only a system admin can set this");
 }
 
+static bool fails_over(struct fallbacks list)
+{
+    for (size_t index = 0; index < list.count; index++) {
+        const struct fallback *item = &list.items[index];
+        if (item->kind == FALLBACK_FAILOVER ||
+            (item->softened && fails_over(item->softened->fallbacks)))
+            return true;
+    }
+    return false;
+}
+
+static json_t *on_exceed_of(const struct owner *owner, const struct limit *limit)
+{
+    g_autoptr(json_t) document = owner ? owner_document(owner) : NULL;
+    json_t *found = json_object_get(json_object_get(document, "limits"), limit->name.data);
+    return json_incref(json_object_get(found, "on_exceed"));
+}
+
+/* A failover reaches any path of any upstream, with the operator's credentials. */
+static enum status check_failovers(const struct edit *edit, const struct owner *owner,
+                                   struct problem *problem)
+{
+    const struct owner *old = policy_owner(edit_base(edit), owner->scope, owner->id);
+    for (size_t index = 0; index < owner->limits.count; index++) {
+        const struct limit *limit = &owner->limits.items[index];
+        if (!fails_over(limit->fallbacks))
+            continue;
+        g_autoptr(json_t) before = on_exceed_of(old, limit);
+        g_autoptr(json_t) after = on_exceed_of(owner, limit);
+        g_autofree char *field = g_strdup_printf("limits.%s.on_exceed", limit->name.data);
+        if (!json_equal(before, after))
+            return problem_at(problem, ERROR_FORBIDDEN, field,
+                              "only a system admin can set a failover");
+    }
+    return OK;
+}
+
 static enum status check_references(const struct edit *edit, const struct principal *principal,
                                     const struct owner *owner, struct problem *problem)
 {
@@ -66,7 +103,8 @@ static enum status check_references(const struct edit *edit, const struct princi
     if (!check_known(&reader, "project", SCOPE_PROJECT, project,
                      id_equal(project.id, principal->project.id)) ||
         !check_known(&reader, "plan", SCOPE_PLAN, owner->plan,
-                     reach_of(edit, principal, SCOPE_PLAN, owner->plan) != REACH_NONE))
+                     reach_of(edit, principal, SCOPE_PLAN, owner->plan) != REACH_NONE) ||
+        check_failovers(edit, owner, problem) != OK)
         return problem->status;
     if (owner->scope != SCOPE_TENANT)
         return OK;

@@ -158,6 +158,22 @@ test("error_if's star does not take one caller's 400 for a failure", async () =>
   assert.equal((await stint.call('/', by())).text, 'from the backup');
 });
 
+test("a project's admin cannot send its tenants to an upstream of its choice", async () => {
+  const key = 'the-red-token';
+  const tokens = { red: { role: 'project_admin', project: 'red', secret: key } };
+  const stint = await startStint({ ...config({ reply: {} }), projects: { red: {} }, tokens });
+  const failover = { upstream: 'backup', path: '/internal' };
+  const write = async (daily, options = {}) => {
+    const json = { project: 'red', limits: { daily: { quota: 1, per: 'day', ...daily } } };
+    return (await stint.control('/v1/tenants/ann', { method: 'PUT', json, ...options })).status;
+  };
+  for (const on_exceed of [{ failover }, ['stale', 'wait', { failover }]])
+    assert.equal(await write({ on_exceed }, { key }), 403);
+  assert.equal(await write({ on_exceed: { failover } }), 201);
+  assert.equal(await write({ on_exceed: { failover }, quota: 2 }, { key }), 200);
+  assert.equal(await write({ on_exceed: { failover: 'backup' } }, { key }), 403);
+});
+
 test('error_if makes a 200 a failure: not billed, not cached, and failed over', async () => {
   const error_if = { status: ['OVER_QUERY_LIMIT'], 'error.code': '*' };
   const route = { cache: { ttl: '1h' } };
