@@ -50,7 +50,7 @@ test('queued calls keep to a rate, and a flood of fresh calls does not starve th
 });
 
 test('part of a new quota is kept for the calls that wait for it', async () => {
-  const { stint, upstream } = await startSpent(10, { queue: { max_calls: 4 } });
+  const { stint, upstream } = await startSpent(10, { queue: { max_calls: 4 }, hold_wait: '10ms' });
   const urls: string[] = [];
   while (urls.length < 4) urls.push(await enqueue(stint, '/queued'));
   const usual = upstream.respond;
