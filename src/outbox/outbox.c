@@ -100,7 +100,8 @@ static void conclude(struct outbox *outbox, struct transfer *transfer, enum atte
         delivery->due_ms = now_ms + MAX(gap_ms, transfer->attempt.wait_ms);
     } else if (outcome == ATTEMPT_FAILED) {
         log_failure(delivery);
-    } else {
+    } else if (outcome == ATTEMPT_DELIVERED) {
+        /* Not after a step, which may only lead back to the one that fails. */
         delivery->failures = 0;
         delivery->reason = (struct slice){0};
     }

@@ -31,7 +31,7 @@ struct delivery {
     struct slice progress; /* The kind's own note, for a message that takes several steps. */
     struct slice reason;   /* Why the last attempt failed. */
     int64_t attempts;      /* With the one in flight. */
-    int64_t failures;      /* In a row. */
+    int64_t failures;      /* Since it was queued. */
     int64_t created_ms;
     int64_t queued_ms; /* When it was made, or last retried by hand. */
     int64_t changed_ms;

@@ -86,3 +86,19 @@ test('an invoice is made once, whatever befalls each of its steps, even a day be
     assert.deepEqual(items.map(({ amount }) => amount).sort(), ['100', '200']);
   }
 });
+
+test('an invoice that Stripe can look for but not make backs off, and fails in the end', async () => {
+  const { stint, stripe, use, deliveries } = await startBilling({
+    plans: { pro: { pricing: { usage: { requests: { price: 1 } } } } },
+    tenants: customers(['acme'], { plan: 'pro' }),
+  });
+  stripe.fault = ({ method }) => (method === 'POST' ? '500 before' : undefined);
+  await use('acme', 1);
+  stint.clock.set('2027-01-01T01:00:00Z');
+  await hurry(stint, async () => {
+    const [{ due, changed }] = await deliveries('waiting');
+    assert.ok(Date.parse(due) - Date.parse(changed) > 1000);
+  });
+  stint.clock.set('2027-02-06T00:00:00Z');
+  await hurry(stint, async () => assert.match((await deliveries('failed'))[0].reason, /HTTP 500/));
+});
