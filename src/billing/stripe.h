@@ -19,7 +19,8 @@ struct message stripe_usage_message(struct arena *arena, const struct usage_even
 /* Blocks. Puts the event of this identifier on the failure list, so that a retry sends it under a
  * new one. ERROR_NOT_FOUND if it is none of ours. */
 MUST_USE enum status stripe_usage_refused(struct store *store, const char *identifier,
-                                          const char *reason, struct problem *problem);
+                                          const char *code, const char *message,
+                                          struct problem *problem);
 
 /* An array of messages, one for each currency in which an invoice's `lines` have something to
  * collect. Their texts are in the arena. */

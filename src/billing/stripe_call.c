@@ -144,6 +144,37 @@ void stripe_set_progress(struct delivery *delivery, const char *name, json_t *va
     delivery->progress = kept_json(&delivery->arena, progress);
 }
 
+void stripe_next_round(struct delivery *delivery)
+{
+    g_autoptr(json_t) progress = stripe_progress(delivery);
+    stripe_set_progress(delivery, "round", json_integer(integer_in(progress, "round") + 1));
+}
+
+void stripe_note_no_customer(struct delivery *delivery)
+{
+    stripe_set_progress(delivery, "no_customer", json_true());
+}
+
+bool stripe_readdress(struct attempt *attempt)
+{
+    struct delivery *delivery = attempt->delivery;
+    g_autoptr(json_t) progress = stripe_progress(delivery);
+    if (!json_object_get(progress, "no_customer"))
+        return false;
+    g_autoptr(json_t) body = stripe_body(delivery);
+    const struct policy *policy = source_hold(((struct billing_parts *)attempt->context)->source);
+    const struct tenant *tenant = policy_tenant_named(policy, delivery->message.tenant);
+    if (tenant && tenant->stripe_customer.length)
+        json_object_set_new(body, "customer", json_from_slice(tenant->stripe_customer));
+    source_drop(policy);
+    json_object_del(body, "hour_before");
+    delivery->message.body = kept_json(attempt->arena, body);
+    delivery->doubt_ms = 0;
+    stripe_set_progress(delivery, "no_customer", NULL);
+    stripe_next_round(delivery);
+    return true;
+}
+
 const char *stripe_next_page(const json_t *page)
 {
     const json_t *items = json_object_get(page, "data");

@@ -35,6 +35,16 @@ json_t *stripe_progress(const struct delivery *delivery);
 /* Sets a member of the progress, taking the reference. NULL removes it. */
 void stripe_set_progress(struct delivery *delivery, const char *name, json_t *value);
 
+/* Stripe has said that the message's customer does not exist, so nothing of it has been billed. */
+void stripe_note_no_customer(struct delivery *delivery);
+
+/* When such a message is retried, it is given the customer that its tenant has now, and a new
+ * `round`. If this returns true, that must be saved by ATTEMPT_STEP before anything is sent. */
+bool stripe_readdress(struct attempt *attempt);
+
+/* Whatever is sent next gets a new identifier or idempotency key. */
+void stripe_next_round(struct delivery *delivery);
+
 /* These two go through Stripe's list of meters. The second adds the id of each active one to `ids`
  * under its event's name, and returns the `after` of the next page, or NULL. */
 enum attempt_outcome stripe_get_meters(struct attempt *attempt, const char *after);
@@ -51,6 +61,12 @@ const char *stripe_next_page(const json_t *page);
 static inline const char *text_in(const json_t *object, const char *name)
 {
     return json_string_value(json_object_get(object, name));
+}
+
+/* Whether the answer is the error for an id that Stripe does not know. */
+static inline bool stripe_is_missing(const json_t *answer)
+{
+    return g_strcmp0(text_in(json_object_get(answer, "error"), "code"), "resource_missing") == 0;
 }
 
 static inline int64_t integer_in(const json_t *object, const char *name)

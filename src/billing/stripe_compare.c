@@ -118,8 +118,7 @@ static enum status add_compared_row(struct comparison *comparison, size_t place,
     enum status status = end_call(attempt, outcome, &page, problem);
     /* A customer that Stripe does not know has been billed nothing, and must not hide the others.
      */
-    const char *code = text_in(json_object_get(page, "error"), "code");
-    if (status != OK && g_strcmp0(code, "resource_missing") != 0)
+    if (status != OK && !stripe_is_missing(page))
         return status;
     bool money = unit_named(meter->name) == UNIT_USD;
     int64_t ours = comparison->sums[place];

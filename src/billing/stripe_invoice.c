@@ -155,20 +155,21 @@ static enum attempt_outcome judge_step(const struct state *state)
     struct attempt *attempt = state->attempt;
     g_autoptr(json_t) answer = NULL;
     enum attempt_outcome outcome = stripe_judge(attempt, &answer);
+    if (!state->invoice && stripe_is_missing(answer))
+        stripe_note_no_customer(attempt->delivery);
     if (attempt->delivery->doubt_ms)
         return outcome == ATTEMPT_STEP ? judge_look(state, answer) : outcome;
     if (outcome == ATTEMPT_STEP)
         return step_is_done(state, answer);
     stripe_note_doubt(attempt);
     if (json_object_get(answer, "error") && (outcome == ATTEMPT_FAILED || attempt->status == 500))
-        stripe_set_progress(attempt->delivery, "round",
-                            json_integer(integer_in(state->progress, "round") + 1));
+        stripe_next_round(attempt->delivery);
     return outcome;
 }
 
 static enum attempt_outcome prepare(struct attempt *attempt)
 {
-    return with_state(attempt, take_step);
+    return stripe_readdress(attempt) ? ATTEMPT_STEP : with_state(attempt, take_step);
 }
 
 static enum attempt_outcome judge(struct attempt *attempt)

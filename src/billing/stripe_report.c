@@ -70,11 +70,10 @@ static enum status list_samples(struct attempt *attempt, const json_t *type, int
     json_t *sample = NULL;
     json_array_foreach(json_object_get(type, "sample_errors"), index, sample)
     {
-        struct slice reason = arena_format(attempt->arena, "Stripe refused it later (%s): %s",
-                                           text_in(type, "code") ?: "no code",
-                                           text_in(sample, "error_message") ?: "");
         const char *identifier = text_in(json_object_get(sample, "request"), "identifier") ?: "";
-        enum status status = stripe_usage_refused(store, identifier, reason.data, problem);
+        enum status status =
+            stripe_usage_refused(store, identifier, text_in(type, "code") ?: "no code",
+                                 text_in(sample, "error_message") ?: "", problem);
         if (status != OK && status != ERROR_NOT_FOUND)
             return status;
         *listed += status == OK;

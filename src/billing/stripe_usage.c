@@ -23,16 +23,11 @@ struct message stripe_usage_message(struct arena *arena, const struct usage_even
                                     amount_to_json(event->hour_before, money)));
 }
 
-static int64_t round_of(const struct delivery *delivery)
-{
-    g_autoptr(json_t) progress = stripe_progress(delivery);
-    return integer_in(progress, "round");
-}
-
 static const char *identifier_of(struct delivery *delivery)
 {
+    g_autoptr(json_t) progress = stripe_progress(delivery);
     return arena_format(&delivery->arena, "%s-%" PRId64, delivery->message.id.data,
-                        round_of(delivery))
+                        integer_in(progress, "round"))
         .data;
 }
 
@@ -44,6 +39,8 @@ static bool needs_reconciling(const struct attempt *attempt)
 
 static enum attempt_outcome prepare(struct attempt *attempt)
 {
+    if (stripe_readdress(attempt))
+        return ATTEMPT_STEP;
     g_autoptr(json_t) event = stripe_body(attempt->delivery);
     g_autoptr(json_t) progress = stripe_progress(attempt->delivery);
     int64_t time_ms = integer_in(event, "timestamp") * SECOND_MS;
@@ -130,8 +127,8 @@ static enum attempt_outcome judge(struct attempt *attempt)
 
 const struct message_kind stripe_usage_kind = STRIPE_KIND("stripe.usage", prepare, judge);
 
-enum status stripe_usage_refused(struct store *store, const char *identifier, const char *reason,
-                                 struct problem *problem)
+enum status stripe_usage_refused(struct store *store, const char *identifier, const char *code,
+                                 const char *message, struct problem *problem)
 {
     struct slice rest = slice_of(identifier);
     struct delivery *delivery = NULL;
@@ -141,10 +138,13 @@ enum status stripe_usage_refused(struct store *store, const char *identifier, co
     /* A report about an earlier round has been dealt with. */
     if (slice_equal(delivery->message.kind, slice_of(stripe_usage_kind.name)) &&
         strcmp(identifier, identifier_of(delivery)) == 0) {
-        stripe_set_progress(delivery, "round", json_integer(round_of(delivery) + 1));
+        stripe_next_round(delivery);
+        if (strcmp(code, "meter_event_customer_not_found") == 0)
+            stripe_note_no_customer(delivery);
         if (delivery->state != DELIVERY_SENDING)
             delivery->state = DELIVERY_FAILED;
-        delivery->reason = slice_of(reason);
+        delivery->reason =
+            arena_format(&delivery->arena, "Stripe refused it later (%s): %s", code, message);
         delivery->changed_ms = clock_wall_ms();
         delivery->doubt_ms = 0;
         status = deliveries_amend(store, delivery, problem);

@@ -20,6 +20,19 @@ const fixed = {
   pricing: { base: 49, overage: { monthly: { price: 0.002 } }, cost: { markup: '100%' } },
 };
 
+/** Tells Stint, as Stripe does, that the report evt_1 is ready. */
+async function postReport({ stint, stripe }, secret = HOOK_SECRET, ageSeconds = 0) {
+  const body = JSON.stringify({ id: 'evt_1', type: 'v1.billing.meter.error_report_triggered' });
+  const timestamp = Math.floor(stint.clock.now() / 1000) - ageSeconds;
+  const signature = stripe.client.webhooks.generateTestHeaderString({
+    payload: body,
+    secret,
+    timestamp,
+  });
+  const headers = { 'stripe-signature': signature };
+  return (await stint.control('/stripe/events', { key: undefined, body, headers })).status;
+}
+
 test('usage is stamped with its time and split at the end of a period; failed calls are left out', async () => {
   const anchor = '2027-01-15T10:20:30Z';
   const tenants = { ...customer('acme', { anchor }), team: { parent: 'acme', ...keyed('team') } };
@@ -145,17 +158,8 @@ test("Stripe's late refusal reaches the failure list only with its signature, an
   const sample = { error_message: 'No customer', request: stripe.events.pop() };
   const error_types = [{ code: 'meter_event_customer_not_found', sample_errors: [sample] }];
   stripe.reports.set('evt_1', { reason: { error_count: 3, error_types } });
-  const body = JSON.stringify({ id: 'evt_1', type: 'v1.billing.meter.error_report_triggered' });
-  const post = async (secret: string, ageSeconds = 0) => {
-    const timestamp = Math.floor(stint.clock.now() / 1000) - ageSeconds;
-    const signature = stripe.client.webhooks.generateTestHeaderString({
-      payload: body,
-      secret,
-      timestamp,
-    });
-    const headers = { 'stripe-signature': signature };
-    return (await stint.control('/stripe/events', { key: undefined, body, headers })).status;
-  };
+  const post = (secret: string, ageSeconds = 0) =>
+    postReport({ stint, stripe }, secret, ageSeconds);
   assert.deepEqual([await post('whsec_wrong'), await post(HOOK_SECRET, 400)], [400, 400]);
   assert.deepEqual([await post(HOOK_SECRET), await post(HOOK_SECRET)], [200, 200]);
   await waitFor(async () => (await deliveries('failed')).length === 2);
@@ -276,4 +280,25 @@ test('an event from before a new tenant began is billed, but history loaded befo
   await report('acme', 5, november);
   assertHas(await invoice('acme'), { total: { usd: '5.00' } });
   assert.equal(stripe.sum('cus_old'), 1);
+});
+
+test('what failed for a mistyped customer goes to the right one when it is retried', async () => {
+  const plans = { payg: { pricing: { cost: {} } } };
+  const tenants = (stripe_customer: string) => customer('acme', { plan: 'payg', stripe_customer });
+  const billing = await startBilling({ plans, tenants: tenants('cs_acme') }, METERS);
+  const { stint, stripe, config, use, deliveries } = billing;
+  await use('acme', 1, '/paid/ok');
+  await waitFor(async () => (await deliveries('delivered')).length);
+  const sample_errors = [{ request: stripe.events.pop() }];
+  const error_types = [{ code: 'meter_event_customer_not_found', sample_errors }];
+  stripe.reports.set('evt_1', { reason: { error_count: 1, error_types } });
+  await postReport(billing);
+  stint.clock.set('2027-01-01T01:00:00Z');
+  await waitFor(async () => (await deliveries('failed')).length === 2);
+
+  await stint.reload({ ...config, tenants: tenants('cus_acme') });
+  await stint.run('delivery', 'retry-all');
+  await waitFor(() => stripe.invoices[0]?.status === 'open' && stripe.events.length);
+  assertHas(stripe.items[0], { customer: 'cus_acme', amount: '25' });
+  assert.deepEqual([stripe.sum('cus_acme'), stripe.events.length, stripe.items.length], [1, 1, 1]);
 });
