@@ -14,6 +14,7 @@ struct spender {
     int64_t slot; /* The latest that `spent` has. */
     int64_t spent[SLOTS][PACE_UNITS];
     int64_t level[PACE_UNITS]; /* A usual minute, as last read from the rollups. */
+    int64_t level_hour;        /* When that was. In another hour it may have fallen. */
     int64_t quiet_until_ms[PACE_UNITS];
     int64_t (*hours)[PACE_UNITS]; /* Only while the rollups are read. The current one is last. */
 };
@@ -84,9 +85,10 @@ static bool runs_away(const struct spender *spender, size_t unit,
                       const struct runaway_settings *settings, int64_t now_ms)
 {
     int64_t minute = last_minute(spender, unit, now_ms);
+    int64_t level = spender->level_hour == now_ms / HOUR_MS ? spender->level[unit] : 0;
     return now_ms >= spender->quiet_until_ms[unit] &&
            minute >= (unit == PACE_USD ? settings->usd : settings->credits) &&
-           minute / settings->factor >= spender->level[unit];
+           minute / settings->factor >= level;
 }
 
 static void add_rollup(void *context, const struct usage_row *row)
@@ -195,6 +197,7 @@ static enum status judge_kind(struct runaways *runaways, size_t kind, struct her
         struct spender *spender = suspects->pdata[index];
         for (size_t unit = 0; status == OK && unit < PACE_UNITS; unit++) {
             spender->level[unit] = level_of(spender, unit, now_ms);
+            spender->level_hour = now_ms / HOUR_MS;
             if (runs_away(spender, unit, settings, now_ms))
                 raise_runaway(herald, kind, spender, unit, now_ms);
         }

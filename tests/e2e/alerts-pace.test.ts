@@ -56,6 +56,21 @@ test('spending far above its own level alerts once, and steady or late usage doe
   assert.deepEqual(all, ['tenant credits', 'tenant usd', 'upstream usd']);
 });
 
+test('a busy hour that is more than a day old hides no runaway', async () => {
+  const tenants = { acme: {}, other: {} };
+  const time = '2027-04-07T12:56:00Z';
+  const { stint, ops, spend } = await startAlerting({}, { tenants }, { time });
+  const json = { tenant: 'acme', cost: 600_000, time: '2027-04-06T12:10:00Z' };
+  await stint.admin('/v1/events', { json });
+  await spend(6000);
+  await spend(6000, { tenant: 'other' });
+  await ops.wait(1, 'spending.runaway');
+  stint.clock.set('2027-04-07T13:01:00Z');
+  await spend(50_000);
+  const [, { data }] = await ops.wait(2, 'spending.runaway');
+  assertHas(data, { tenant: 'acme', last_minute: 50_000, usual_minute: 100 });
+});
+
 test('a breaker that opens is an alert', async () => {
   const { stint, upstream, ops, config } = await startAlerting();
   await stint.reload({
