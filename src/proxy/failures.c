@@ -5,9 +5,12 @@
 #include "base/amount.h"
 #include "base/json_node.h"
 
+/* Where callers bring their own keys, the account that is empty is one caller's. */
 static bool may_be_empty_account(const struct upstream *upstream, int status)
 {
-    return upstream_has_credentials(upstream) && (status == 400 || status == 402 || status == 403);
+    bool is_provider = upstream_has_credentials(upstream) || upstream_is_priced(upstream);
+    return is_provider && !upstream->forward_key &&
+           (status == 400 || status == 402 || status == 403);
 }
 
 bool failure_may_hide_in(const struct upstream *upstream, const struct response_head *head)

@@ -116,7 +116,9 @@ test('a reload may take the cache away from a miss that waits for its turn', asy
   const { stint, provider, config } = await startCache(KEPT, { config: { limits } });
   const release = provider.hold();
   const answers = [stint.call('/first', by()), stint.call('/second', by())];
-  await waitFor(async () => /^stint_calls_waiting 1$/m.test((await stint.control('/metrics')).text));
+  await waitFor(async () =>
+    /^stint_calls_waiting 1$/m.test((await stint.control('/metrics')).text),
+  );
   await stint.reload({ ...config, routes: [{ ...config.routes[0], cache: false }] });
   release();
   for (const answer of answers) assert.equal((await answer).status, 200);

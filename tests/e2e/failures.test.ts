@@ -90,7 +90,10 @@ test('a paid fallback is admitted at its own price, and the list goes on past it
 });
 
 test('upstreams that fail over to each other are each tried once', async () => {
-  const { stint, first, second } = await startPair({ limits: CAP }, { on_error: { failover: 'app' } });
+  const { stint, first, second } = await startPair(
+    { limits: CAP },
+    { on_error: { failover: 'app' } },
+  );
   second.respond = answering(503, 'nor here');
   assertHas(await stint.call('/', by()), { status: 503, text: 'nor here' });
   assert.deepEqual([first.calls.length, second.calls.length], [1, 1]);
@@ -124,14 +127,18 @@ test('a timeout fails over, and an answer that has begun is cut instead', async 
 });
 
 test('a failure with a body that was streamed still gets its fixed reply', async () => {
-  const stint = await startStint(config({ url: await deadUrl(), on_error: { reply: { body: 'later' } } }));
+  const stint = await startStint(
+    config({ url: await deadUrl(), on_error: { reply: { body: 'later' } } }),
+  );
   const answer = await stint.call('/', { ...by(), method: 'POST', body: 'x'.repeat(200_000) });
   assertHas(answer, { status: 200, text: 'later' });
 });
 
 test('check refuses a priced failover with no cap, unless it is meant', async () => {
   const check = (failover) =>
-    new Stint(config({ url: 'http://127.0.0.1:1', on_error: { failover } }, { price: 1 })).run('check');
+    new Stint(config({ url: 'http://127.0.0.1:1', on_error: { failover } }, { price: 1 })).run(
+      'check',
+    );
   assert.match((await check('backup')).stderr, /:\d+: upstreams\.app\.on_error: .*has no cap/);
   assert.equal((await check({ upstream: 'backup', uncapped: true })).code, 0);
 });
@@ -140,7 +147,10 @@ test('check takes no quota for a cap that a failover could pass by', async () =>
   const primary = { url: 'http://127.0.0.1:1', on_error: { failover: 'backup' } };
   const check = async (backup, price?) => {
     const base = config(primary, { ...backup, reply: undefined, url: primary.url });
-    const routes = [{ name: 'direct', match: '/direct', upstream: 'backup', price }, ...base.routes];
+    const routes = [
+      { name: 'direct', match: '/direct', upstream: 'backup', price },
+      ...base.routes,
+    ];
     return (await new Stint({ ...base, routes }).run('check')).stderr;
   };
   for (const more of [{ routes: ['direct'] }, { unit: 'tokens' }])
@@ -244,6 +254,18 @@ test("an empty account opens the breaker, and one caller's 400 does not", async 
     first.respond = respond;
     await stint.statuses(30, '/', by());
     assert.deepEqual([first.calls.length, second.calls.length], [reached, reached < 30 ? 30 : 0]);
+  }
+});
+
+test("a 402 is a failure of any priced upstream, unless the account is the caller's own", async () => {
+  const cases = [
+    [{}, 200],
+    [{ forward_key: true, headers: { 'x-version': '1' } }, 402],
+  ] as const;
+  for (const [primary, status] of cases) {
+    const { stint, first } = await startPair(primary);
+    first.respond = answering(402);
+    assert.equal((await stint.call('/', by())).status, status);
   }
 });
 
