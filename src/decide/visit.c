@@ -157,7 +157,9 @@ static void on_request(void *context, struct exchange *exchange)
     const struct door *door = table;
     while (door < table + COUNT_OF(table) && !leads_to(door, exchange->request.path, &rest))
         door++;
-    if (door == table + COUNT_OF(table)) {
+    /* Events are posted here, and listed by the control port. */
+    if (door == table + COUNT_OF(table) ||
+        (door->handle == visit_events && !slice_equal(exchange->request.method, door->method))) {
         doors->others.on_request(doors->others.context, exchange);
         return;
     }
