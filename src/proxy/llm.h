@@ -15,7 +15,8 @@ enum { LLM_READ_INLINE = 2 << 20, LLM_COUNT_INLINE = 16 << 10 };
 struct llm_call {
     struct filter filter;
     struct llm_endpoint endpoint;
-    bool is_read; /* As a request to that endpoint. */
+    bool awaits_caller; /* It showed no known key, so its route is chosen once it is identified. */
+    bool is_read;       /* As a request to that endpoint. */
     struct llm_request request;
     struct problem *fault; /* Why it could not be. */
     struct buffer plain;   /* A compressed body's contents. */

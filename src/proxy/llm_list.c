@@ -30,7 +30,7 @@ static const struct route *next_route(struct passage *passage, const struct rout
                                                   &route, &problem) == OK) {
         facts.route = route;
         if (route->upstream->api == passage->llm->endpoint.api && !route->upstream->reply &&
-            (facts.key || !route->needs_key) &&
+            (facts.tenant || !route->needs_key) &&
             facts_check(call->policy, &facts, call->admitted.time_ms, &problem) == OK)
             return route;
     }

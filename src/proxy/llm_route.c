@@ -123,7 +123,7 @@ static void move_query_key(struct exchange *exchange)
     request->query = buffer_slice(&query);
 }
 
-/* What step_identify would say on this route. */
+/* What step_identify says on this route, as far as that needs no token to be checked. */
 static enum status foresee_caller(const struct passage *passage, const struct route *route)
 {
     const struct call *call = &passage->call;
@@ -132,12 +132,15 @@ static enum status foresee_caller(const struct passage *passage, const struct ro
     struct problem problem;
     int64_t now_ms = meter_now(passage->proxy->meter).time_ms;
     facts.route = route;
+    facts.key = passage->lookahead.key;
     if (!route->needs_key)
         return OK;
-    enum status status = passage->run
-                             ? run_identify(passage, &facts, &problem)
-                             : caller_identify(call->policy, &passage->exchange->request.headers,
-                                               now_ms, &facts, &secret, &problem);
+    enum status status = OK;
+    if (passage->run)
+        status = run_identify(passage, &facts, &problem);
+    else if (!facts.tenant)
+        status = caller_identify(call->policy, &passage->exchange->request.headers, now_ms, &facts,
+                                 &secret, &problem);
     return status == OK ? facts_check(call->policy, &facts, now_ms, &problem) : status;
 }
 
@@ -147,8 +150,9 @@ static enum flow try_route(struct passage *passage, const struct route *route, b
     struct llm_endpoint endpoint = llm_endpoint_at(passage, route, route->upstream);
     enum status caller = foresee_caller(passage, route);
     enum llm_api client = llm_api_of_client(&passage->exchange->request.headers);
-    /* A stranger is refused here, before any of its body is kept. */
+    /* A stranger is refused on this route, before any of its body is kept. */
     *takes = caller == ERROR_INVALID_KEY;
+    passage->llm->awaits_caller |= *takes;
     if (*takes)
         return FLOW_NEXT;
     enum flow flow = has_request(endpoint.operation) ? read_request(passage, endpoint) : FLOW_NEXT;
@@ -200,13 +204,10 @@ static void start_call(struct passage *passage)
     relay_add(passage, &passage->llm->filter);
 }
 
-enum flow step_dialect(struct passage *passage)
+/* Moves on from the call's route to the first that takes its model. */
+static enum flow choose_route(struct passage *passage)
 {
     struct call *call = &passage->call;
-    if (!call->facts.route || call->facts.upstream->api == API_NONE || passage->is_preflight)
-        return FLOW_NEXT;
-    if (!passage->llm)
-        start_call(passage);
     for (const struct route *route = call->facts.route;;) {
         call->facts.route = route;
         call->facts.upstream = route->upstream;
@@ -222,6 +223,31 @@ enum flow step_dialect(struct passage *passage)
             OK)
             return refuse_unrouted(passage);
     }
+}
+
+enum flow step_dialect(struct passage *passage)
+{
+    const struct facts *facts = &passage->call.facts;
+    if (!facts->route || facts->upstream->api == API_NONE || passage->is_preflight)
+        return FLOW_NEXT;
+    if (!passage->llm)
+        start_call(passage);
+    passage->llm->awaits_caller = false;
+    return choose_route(passage);
+}
+
+static enum flow route_token_holder(struct passage *passage)
+{
+    struct facts *facts = &passage->call.facts;
+    enum flow flow = choose_route(passage);
+    if (flow != FLOW_NEXT)
+        return flow;
+    passage->llm->awaits_caller = false;
+    if (!facts->route->needs_key) {
+        facts->tenant = NULL;
+        facts->user = (struct slice){0};
+    }
+    return passage_repeat_step(passage);
 }
 
 static enum flow check_model(struct passage *passage, struct slice model)
@@ -247,6 +273,8 @@ enum flow step_model(struct passage *passage)
 {
     struct llm_call *llm = passage->llm;
     struct facts *facts = &passage->call.facts;
+    if (llm && llm->awaits_caller)
+        return route_token_holder(passage);
     if (!llm || facts->upstream->api == API_NONE) {
         passage->llm = NULL;
         return FLOW_NEXT;

@@ -15,6 +15,7 @@ import {
   temporaryDirectory,
   test,
 } from './support/index.ts';
+import { chatCall, startProvider } from './support/provider.ts';
 
 const SECRET = 'a-shared-secret-of-thirty-two-bytes';
 const ISSUER = { issuer: 'https://id.test', audience: 'api' };
@@ -223,4 +224,25 @@ test('a jwt block that could not be safe is refused', async () => {
     [{ ...ISSUER, secret: SECRET, project: 'web' }, /unknown project/],
   ] as const)
     assert.match((await new Stint({ jwt }).run('check')).stderr, cause);
+});
+
+test("a token's LLM calls are routed by their model, and its list is merged", async () => {
+  const [openai, local] = [await startProvider({}, ['gpt-4o']), await startProvider({}, ['llama'])];
+  const route = (name, models) => ({ name, match: '/v1/*', upstream: name, models });
+  const { stint } = await startShared(
+    {},
+    {
+      upstreams: {
+        openai: { url: openai.url, api: 'openai' },
+        local: { url: local.url, api: 'openai' },
+      },
+      routes: [route('openai', ['gpt-*']), route('local', ['llama'])],
+    },
+  );
+  const ask = async (model) =>
+    (await stint.call('/v1/chat/completions', { ...chatCall({ model }), ...token() })).status;
+  assert.deepEqual([await ask('llama'), await ask('o1-pro')], [200, 404]);
+  assert.deepEqual([openai.calls.length, local.calls[0].headers['stint-tenant']], [0, 'acme']);
+  const list = await stint.call('/v1/models', token());
+  assert.deepEqual(list.json.data, [{ id: 'gpt-4o' }, { id: 'llama' }]);
 });
