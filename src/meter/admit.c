@@ -197,6 +197,8 @@ void meter_retry(struct meter *meter, struct call *call)
     struct problem problem;
     call->admitted = meter_now(meter);
     call->claim_count = 0;
+    if (call->sizer)
+        call->sizer->renew(call->sizer, call);
     bool may_go_on =
         follow_policy(meter, call, &problem) == OK &&
         facts_check(call->policy, &call->facts, call->admitted.time_ms, &problem) == OK;

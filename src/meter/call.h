@@ -55,6 +55,8 @@ struct sizer {
                       const struct limit *limit);
     /* Its claims, just judged, did not all fit. True if it has lowered what it expects. */
     bool (*shrink)(const struct sizer *sizer, struct call *call);
+    /* Undoes that, for a call that has waited: there may be more room now. */
+    void (*renew)(const struct sizer *sizer, struct call *call);
 };
 
 struct call {

@@ -35,7 +35,6 @@ struct llm_hold {
     bool is_counted;
     int64_t cap;      /* For each copy: the request's, the model's, or one of Stint's. */
     bool cap_is_ours; /* Then it holds only if it is written into the request. */
-    int64_t shrunk_us;
     int shrinks;
 };
 

@@ -162,9 +162,7 @@ static bool lacks_room(const struct call *call)
 static bool shrink(const struct sizer *sizer, struct call *call)
 {
     struct llm_hold *hold = CONTAINER_OF(sizer, struct llm_hold, sizer);
-    hold->shrinks = hold->shrunk_us == call->admitted.steady_us ? hold->shrinks + 1 : 0;
-    hold->shrunk_us = call->admitted.steady_us;
-    if (hold->shrinks == MOST_SHRINKS || !lacks_room(call))
+    if (hold->shrinks++ == MOST_SHRINKS || !lacks_room(call))
         return false;
     if (!hold->is_counted && hold->request->body.length <= LLM_COUNT_INLINE) {
         hold->input = input_count(hold->request, hold->family, KEEP_ALL_TURNS).tokens;
@@ -179,18 +177,23 @@ static bool shrink(const struct sizer *sizer, struct call *call)
            call->expected.output_tokens != before.output_tokens;
 }
 
-void llm_hold_start(struct llm_hold *hold, struct call *call)
+static void renew(const struct sizer *sizer, struct call *call)
 {
-    const struct llm_request *request = hold->request;
-    bool needs_output = request->endpoint.operation != OPERATION_EMBEDDINGS;
-    hold->sizer = (struct sizer){amount_for, shrink};
-    hold->base.unpriced = !model_is_priced(hold->model, needs_output, hold->priced_ms);
-    hold->cap_is_ours = request->output_cap == NO_OUTPUT_CAP && !model_max_output(hold->model);
-    hold->cap = hold->cap_is_ours                      ? WRITTEN_CAP
-                : request->output_cap == NO_OUTPUT_CAP ? model_max_output(hold->model)
-                                                       : request->output_cap;
+    struct llm_hold *hold = CONTAINER_OF(sizer, struct llm_hold, sizer);
+    int64_t cap = hold->request->output_cap;
+    hold->shrinks = 0;
+    hold->cap_is_ours = cap == NO_OUTPUT_CAP && !model_max_output(hold->model);
+    hold->cap = cap == NO_OUTPUT_CAP ? model_max_output(hold->model) ?: WRITTEN_CAP : cap;
     struct room room = all_room();
     expect(hold, call, &room);
+}
+
+void llm_hold_start(struct llm_hold *hold, struct call *call)
+{
+    bool needs_output = hold->request->endpoint.operation != OPERATION_EMBEDDINGS;
+    hold->sizer = (struct sizer){amount_for, shrink, renew};
+    hold->base.unpriced = !model_is_priced(hold->model, needs_output, hold->priced_ms);
+    renew(&hold->sizer, call);
     call->sizer = &hold->sizer;
     call->units |= (needs_output ? TOKEN_UNITS : TOKEN_UNITS & ~UNIT_BIT(UNIT_OUTPUT_TOKENS)) |
                    (call->expected.usd ? UNIT_BIT(UNIT_USD) : 0);

@@ -125,6 +125,13 @@ test("with no cap it holds the model's maximum, or writes a cap that fits", asyn
   assert.equal(capOf(bodyOf(provider.calls[0])), 200);
 });
 
+test('a call that has waited for room is not cut to what was left before', async () => {
+  const paced = { quota: 20_000, unit: 'tokens', over: '1s', on_exceed: 'wait' };
+  const { chat } = await startLlm({ paced }, { input: 19_990 });
+  await chat();
+  assertHas((await chat()).headers, { 'stint-output-cap': '16384' });
+});
+
 test('input outside the body is held as the context window, or as all that is unspent', async () => {
   const limits = { small: tokens(5000).ai, ...usd(0.05) };
   for (const [name, held, budget] of [
