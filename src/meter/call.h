@@ -50,9 +50,9 @@ struct call;
 
 /* For a call whose worst case is open to choice. */
 struct sizer {
-    /* What to hold on a limit in tokens or dollars. */
+    /* What to hold for a claim in tokens or dollars. */
     int64_t (*amount)(const struct sizer *sizer, const struct call *call,
-                      const struct limit *limit);
+                      const struct claim *claim);
     /* Its claims, just judged, did not all fit. True if it has lowered what it expects. */
     bool (*shrink)(const struct sizer *sizer, struct call *call);
     /* Undoes that, for a call that has waited: there may be more room now. */

@@ -40,7 +40,7 @@ static void size_claim(const struct call *call, const struct binding *binding, s
     const struct limit *limit = binding->limit;
     bool is_sized = call->sizer && (PROVIDER_UNITS & UNIT_BIT(limit->unit));
     /* What cannot be bounded beforehand needs at least something to be left. */
-    claim->amount = MAX(is_sized ? call->sizer->amount(call->sizer, call, limit)
+    claim->amount = MAX(is_sized ? call->sizer->amount(call->sizer, call, claim)
                                  : charging_amount(limit, &call->expected),
                         1);
     /* There it is also only an estimate, and a rate goes into debt for the rest. */

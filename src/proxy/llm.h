@@ -36,6 +36,10 @@ struct llm_hold {
     int64_t cap;      /* For each copy: the request's, the model's, or one of Stint's. */
     bool cap_is_ours; /* Then it holds only if it is written into the request. */
     int shrinks;
+    /* With input that is not in the body, each quota holds the widest case or all that it has. The
+     * call expects only what the tightest holds. */
+    struct spending widest;
+    struct buffer unspent; /* An int64_t for each claim, once they have been judged. */
 };
 
 struct llm_attempt {

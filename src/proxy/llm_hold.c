@@ -75,27 +75,53 @@ static void add_unseen(const struct llm_hold *hold, const struct call *call,
     spending->usd = MAX(MIN(usd, room->left[UNIT_USD]), spending->usd);
 }
 
-static void expect(const struct llm_hold *hold, struct call *call, const struct room *room)
+static struct room all_room(void)
 {
-    call->expected = seen_case(hold, hold->input, hold->cap);
-    if (hold->request->has_unseen_input)
-        add_unseen(hold, call, room, &call->expected);
+    struct room room;
+    for (size_t unit = 0; unit < COUNT_OF(room.left); unit++)
+        room.left[unit] = INT64_MAX;
+    return room;
 }
 
-static int64_t amount_for(const struct sizer *sizer, const struct call *call,
-                          const struct limit *limit)
+static void expect(struct llm_hold *hold, struct call *call, const struct room *room)
 {
-    const struct llm_hold *hold = CONTAINER_OF(sizer, struct llm_hold, sizer);
-    int64_t whole = charging_amount(limit, &call->expected);
+    call->expected = seen_case(hold, hold->input, hold->cap);
+    if (!hold->request->has_unseen_input)
+        return;
+    struct room all = all_room();
+    hold->widest = call->expected;
+    add_unseen(hold, call, &all, &hold->widest);
+    add_unseen(hold, call, room, &call->expected);
+}
+
+static int64_t amount_of(const struct llm_hold *hold, const struct limit *limit,
+                         const struct spending *spending)
+{
+    int64_t whole = charging_amount(limit, spending);
     bool is_rate = limit->rule.form == FORM_RATE;
     if (!is_rate && !limit->hold_output)
         return whole;
-    int64_t input = !is_rate           ? call->expected.input_tokens
+    int64_t input = !is_rate           ? spending->input_tokens
                     : hold->is_counted ? hold->input
                                        : hold->input / USUAL_BYTES_PER_TOKEN;
     struct spending less =
         seen_case(hold, input, MIN(hold->cap, limit->hold_output ?: RATE_OUTPUT));
     return MIN(whole, charging_amount(limit, &less));
+}
+
+static int64_t amount_for(const struct sizer *sizer, const struct call *call,
+                          const struct claim *claim)
+{
+    const struct llm_hold *hold = CONTAINER_OF(sizer, struct llm_hold, sizer);
+    const struct limit *limit = call_binding(call, claim)->limit;
+    if (!hold->request->has_unseen_input)
+        return amount_of(hold, limit, &call->expected);
+    int64_t most = amount_of(hold, limit, &hold->widest);
+    if (hold->unspent.length == 0)
+        return most;
+    int64_t unspent = ((const int64_t *)(void *)hold->unspent.data)[claim - call->claims];
+    struct spending seen = seen_case(hold, hold->input, hold->cap);
+    return MAX(MIN(most, unspent), amount_of(hold, limit, &seen));
 }
 
 static bool is_budget(const struct call *call, const struct claim *claim)
@@ -104,12 +130,20 @@ static bool is_budget(const struct call *call, const struct claim *claim)
            (PROVIDER_UNITS & UNIT_BIT(call_binding(call, claim)->limit->unit));
 }
 
-static struct room all_room(void)
+static int64_t unspent_of(const struct claim *claim)
 {
-    struct room room;
-    for (size_t unit = 0; unit < COUNT_OF(room.left); unit++)
-        room.left[unit] = INT64_MAX;
-    return room;
+    return amount_add(claim->mark_use == MARK_GRACE ? claim->grace_ceiling : claim->allowance,
+                      -claim->used);
+}
+
+static void note_unspent(struct llm_hold *hold, const struct call *call)
+{
+    hold->unspent.length = 0;
+    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count;
+         claim++) {
+        int64_t unspent = is_budget(call, claim) ? unspent_of(claim) : INT64_MAX;
+        buffer_append(&hold->unspent, (struct slice){(const char *)&unspent, sizeof unspent});
+    }
 }
 
 static struct room room_of(const struct call *call, bool less_holds)
@@ -120,8 +154,7 @@ static struct room room_of(const struct call *call, bool less_holds)
         const struct limit *limit = call_binding(call, claim)->limit;
         if (!is_budget(call, claim) || (limit->hold_output && claim->fit != FIT_NO))
             continue;
-        int64_t most = claim->mark_use == MARK_GRACE ? claim->grace_ceiling : claim->allowance;
-        int64_t left = amount_add(amount_add(most, -claim->used), less_holds ? -claim->held : 0);
+        int64_t left = amount_add(unspent_of(claim), less_holds ? -claim->held : 0);
         room.left[limit->unit] = CLAMP(left, 0, room.left[limit->unit]);
     }
     return room;
@@ -170,11 +203,16 @@ static bool shrink(const struct sizer *sizer, struct call *call)
     }
     if (hold->request->output_cap == NO_OUTPUT_CAP)
         choose_cap(hold, call);
-    struct spending before = call->expected;
+    if (hold->request->has_unseen_input)
+        note_unspent(hold, call);
     struct room room = room_of(call, false);
     expect(hold, call, &room);
-    return call->expected.usd != before.usd || call->expected.input_tokens != before.input_tokens ||
-           call->expected.output_tokens != before.output_tokens;
+    for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count;
+         claim++) {
+        if (is_budget(call, claim) && MAX(amount_for(sizer, call, claim), 1) != claim->amount)
+            return true;
+    }
+    return false;
 }
 
 static void renew(const struct sizer *sizer, struct call *call)
@@ -182,6 +220,7 @@ static void renew(const struct sizer *sizer, struct call *call)
     struct llm_hold *hold = CONTAINER_OF(sizer, struct llm_hold, sizer);
     int64_t cap = hold->request->output_cap;
     hold->shrinks = 0;
+    hold->unspent.length = 0;
     hold->cap_is_ours = cap == NO_OUTPUT_CAP && !model_max_output(hold->model);
     hold->cap = cap == NO_OUTPUT_CAP ? model_max_output(hold->model) ?: WRITTEN_CAP : cap;
     struct room room = all_room();
@@ -192,6 +231,7 @@ void llm_hold_start(struct llm_hold *hold, struct call *call)
 {
     bool needs_output = hold->request->endpoint.operation != OPERATION_EMBEDDINGS;
     hold->sizer = (struct sizer){amount_for, shrink, renew};
+    hold->unspent.arena = call->arena;
     hold->base.unpriced = !model_is_priced(hold->model, needs_output, hold->priced_ms);
     renew(&hold->sizer, call);
     call->sizer = &hold->sizer;

@@ -138,6 +138,7 @@ test('input outside the body is held as the context window, or as all that is un
     ['ai', 128_010, tokens(1e6)],
     ['small', 5000, limits],
     ['ai', '0.05', limits],
+    ['ai', 128_010, { small: limits.small, ...tokens(1e6) }],
   ] as const) {
     const { stint, provider } = await startLlm(budget);
     const release = provider.hold();
