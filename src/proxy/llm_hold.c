@@ -178,7 +178,9 @@ static void choose_cap(struct llm_hold *hold, const struct call *call)
 {
     if (!hold->cap_is_ours && cap_within(hold, room_of(call, true)) >= hold->cap)
         return;
-    int64_t most = MIN(model_max_output(hold->model) ?: WRITTEN_CAP, WRITTEN_CAP);
+    int64_t most = model_max_output(hold->model) ?: WRITTEN_CAP;
+    if (llm_request_takes_cap(hold->request))
+        most = MIN(most, WRITTEN_CAP);
     hold->cap = CLAMP(cap_within(hold, room_of(call, false)), MIN(LOWEST_WRITTEN_CAP, most), most);
     hold->cap_is_ours = true;
 }

@@ -156,6 +156,17 @@ test('input outside the body is held as the context window, or as all that is un
   }
 });
 
+test('compaction, which takes no cap, holds all that is unspent', async () => {
+  const { stint, provider } = await startLlm(tokens(50_000));
+  const release = provider.hold();
+  const json = { model: 'gpt-5', input: 'hello' };
+  const answer = stint.call('/openai/v1/responses/compact', { key: KEY, json });
+  await provider.waitForCalls(1);
+  assertHas(await stint.limit('acme', 'ai'), { held: 50_000 });
+  release();
+  assert.equal((await answer).status, 200);
+});
+
 test('hold_output holds less, and a token rate goes into debt', async () => {
   const rate = { rate: '1000/h', unit: 'tokens' };
   const { stint, provider, chat } = await startLlm(
