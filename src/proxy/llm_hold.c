@@ -237,8 +237,10 @@ void llm_hold_start(struct llm_hold *hold, struct call *call)
     hold->base.unpriced = !model_is_priced(hold->model, needs_output, hold->priced_ms);
     renew(&hold->sizer, call);
     call->sizer = &hold->sizer;
+    /* The answer may name a model that has a price, as an Azure deployment's does. */
+    bool may_cost = call->expected.usd || hold->base.unpriced;
     call->units |= (needs_output ? TOKEN_UNITS : TOKEN_UNITS & ~UNIT_BIT(UNIT_OUTPUT_TOKENS)) |
-                   (call->expected.usd ? UNIT_BIT(UNIT_USD) : 0);
+                   (may_cost ? UNIT_BIT(UNIT_USD) : 0);
 }
 
 bool llm_hold_is_near_limit(const struct call *call)
@@ -259,8 +261,9 @@ int64_t llm_hold_written_cap(const struct llm_hold *hold, const struct call *cal
     for (size_t index = 0;
          hold->cap_is_ours && llm_request_takes_cap(hold->request) && index < call->claim_count;
          index++) {
-        if (is_budget(call, &call->claims[index]) &&
-            call->bindings[index].limit->unit != UNIT_INPUT_TOKENS)
+        enum unit unit = call->bindings[index].limit->unit;
+        if (is_budget(call, &call->claims[index]) && unit != UNIT_INPUT_TOKENS &&
+            !(unit == UNIT_USD && hold->base.unpriced))
             return hold->cap;
     }
     return 0;

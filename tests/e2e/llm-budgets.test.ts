@@ -324,6 +324,15 @@ test('an unpriced model is refused under a dollar budget, unless that allows it'
   );
 });
 
+test('an unpriced deployment spends the budget at the price of the model that answers', async () => {
+  const { stint } = await startLlm(usd(0.0001, { unpriced: 'allow' }));
+  const ask = () =>
+    stint.call('/openai/openai/deployments/ours/chat/completions', chatCall({ model: 'dear' }));
+  assertHas((await ask()).headers, { 'stint-output-cap': undefined });
+  assertHas(await stint.limit('acme', 'ai'), { used: '0.00012' });
+  assert.equal((await ask()).status, 429);
+});
+
 test('a price of zero is a price, and needs nothing of a spent budget', async () => {
   const provider = await startProvider();
   const models = { 'gpt-4o': { input_per_million: 0, output_per_million: 0 } };
