@@ -68,6 +68,7 @@ static const struct spelling {
     ROW("responseModalities", FIELD_MODALITIES, IN_CONFIG, 0),
     ROW("response_modalities", FIELD_MODALITIES, IN_CONFIG, 0),
     ROW("cache_control", FIELD_CACHE_CONTROL, CONVERSATIONS, 0),
+    ROW("background", FIELD_BACKGROUND, RESPONSES, 0),
     ROW("max_tool_calls", FIELD_MAX_TOOL_CALLS, RESPONSES, 0),
     ROW("web_search_options", FIELD_SEARCH, CHAT, 0),
     ROW("models", FIELD_MODEL, 0, CONVERSATIONS),

@@ -137,6 +137,7 @@ static enum status read_stream(struct reading *reading)
     request->streams = request->endpoint.streams || node_is(found[FIELD_STREAM], NODE_TRUE);
     request->hides_usage = request->streams && request->endpoint.operation == OPERATION_CHAT &&
                            !node_is(found[FIELD_INCLUDE_USAGE], NODE_TRUE);
+    request->in_background = node_is(found[FIELD_BACKGROUND], NODE_TRUE);
     request->places.stream_options = node_text(found[FIELD_STREAM_OPTIONS]);
     request->places.include_usage = node_text(found[FIELD_INCLUDE_USAGE]);
     return OK;

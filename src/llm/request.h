@@ -41,7 +41,8 @@ struct llm_request {
     int64_t output_cap; /* For each copy. Zero for embeddings. */
     int64_t copies;
     bool streams;
-    bool hides_usage; /* A Chat stream that did not ask for it. */
+    bool hides_usage;   /* A Chat stream that did not ask for it. */
+    bool in_background; /* The provider goes on when the connection is closed. */
     struct llm_service service;
     int64_t tool_uses[SERVER_TOOL_COUNT]; /* The most that it can make. */
     int64_t predicted_bytes;              /* Rejected predictions are billed as output. */

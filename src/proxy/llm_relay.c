@@ -174,6 +174,8 @@ static void estimate(struct llm_attempt *attempt, const struct passage *passage)
 {
     const struct llm_hold *hold = &attempt->hold;
     const struct spending *held = &passage->call.expected;
+    attempt->answer.findings.in_background |=
+        hold->request->in_background && !attempt->answer.findings.closed;
     bool is_unbounded = hold->cap_is_ours && !llm_hold_written_cap(hold, &passage->call) &&
                         !attempt->answer.findings.in_background;
     struct estimate_basis basis = {
