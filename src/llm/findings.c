@@ -41,24 +41,8 @@ static void read_tier(struct findings *findings, const struct json_node *name)
 
 static void read_error(struct findings *findings, const struct json_node *error)
 {
-    static const struct slice signs[] = {
-        SLICE_INIT("insufficient_quota"),   SLICE_INIT("billing_error"),
-        SLICE_INIT("billing_hard_limit"),   SLICE_INIT("credit balance is too low"),
-        SLICE_INIT("Insufficient Balance"), SLICE_INIT("Insufficient credits"),
-        SLICE_INIT("credits are depleted"),
-    };
-    if (!node_is(error, NODE_OBJECT) && node_string(error).length == 0)
-        return;
-    findings->failed = findings->closed = true;
-    /* Other 400s quote the caller, who must not be able to take a provider out of rotation. */
-    struct slice message = node_string(MEMBER(error, "message"));
-    for (size_t index = 0; index < COUNT_OF(signs); index++) {
-        findings->out_of_credit |=
-            slice_contains(node_string(MEMBER(error, "type")), signs[index]) ||
-            slice_contains(node_string(MEMBER(error, "code")), signs[index]) ||
-            (!slice_contains(message, SLICE(":")) && !slice_contains(message, SLICE("'")) &&
-             slice_contains(message, signs[index]));
-    }
+    if (node_is(error, NODE_OBJECT) || node_string(error).length)
+        findings->failed = findings->closed = true;
 }
 
 static int64_t *first_part(struct findings *findings)

@@ -15,7 +15,6 @@ struct findings {
     bool finished;       /* The model stopped of its own accord. */
     bool closed;         /* A stream's last event, good or bad. */
     bool failed;         /* The provider reported an error. */
-    bool out_of_credit;  /* That error says that the provider's account is empty. */
     bool in_background;  /* The work goes on after this answer. */
 };
 

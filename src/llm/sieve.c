@@ -18,7 +18,7 @@ static const struct known_key {
     const char *name;
     unsigned roles;
 } known_keys[SIEVE_KEY_SIZE][5] = {
-    [4] = {{"type", KEEP | TYPE}, {"text", TEXT}, {"code", KEEP}},
+    [4] = {{"type", KEEP | TYPE}, {"text", TEXT}},
     [5] = {{"delta", DELTA},
            {"usage", KEEP | WHOLE | SIGNAL},
            {"model", KEEP},

@@ -209,15 +209,10 @@ static struct cost cost_of(const struct llm_attempt *attempt, const struct call 
 
 static void on_settle(struct filter *filter, struct passage *passage)
 {
-    static _Atomic int64_t logged_ns;
     struct llm_attempt *attempt = attempt_of(filter);
     struct settlement *settlement = &passage->attempt.settlement;
     struct findings *findings = &attempt->answer.findings;
     settlement->spent.truncated = attempt->hold.base.truncated;
-    if (findings->out_of_credit && log_due(&logged_ns, MINUTE_MS))
-        log_message(LOG_WARNING, "provider_out_of_credit",
-                    "%s: the provider says that its account is empty",
-                    passage->call.facts.upstream->owner.name.data);
     if (settlement->outcome == OUTCOME_UNREACHED || settlement->outcome == OUTCOME_TIMED_OUT ||
         (settlement->status >= 300 && !findings->has_usage))
         return;

@@ -186,15 +186,9 @@ TEST(a_huge_event_is_read_in_bounded_memory)
     assert_true(passed_while_open < body.length);
 }
 
-TEST(an_empty_account_is_told_from_a_callers_mistake)
+TEST(a_plain_error_is_a_failure_with_no_usage)
 {
-    assert_read(OPERATION_MESSAGES,
-                "{'error':{'message':'Your credit balance is too low to go on.'}}", NULL,
-                ANSWER_FAILED, 0, 0);
-    assert_true(answer.findings.out_of_credit);
-    assert_read(OPERATION_MESSAGES, "{'error':{'message':'model: credit balance is too low'}}",
-                NULL, ANSWER_FAILED, 0, 0);
-    assert_false(answer.findings.out_of_credit);
+    assert_read(OPERATION_MESSAGES, "{'error':{'message':'Overloaded'}}", NULL, ANSWER_FAILED, 0, 0);
 }
 
 TEST(damaged_streams_read_alike_at_any_split)
@@ -231,7 +225,7 @@ int main(void)
         cmocka_unit_test(responses_end_with_their_own_event),
         cmocka_unit_test(geminis_last_report_wins),
         cmocka_unit_test(a_huge_event_is_read_in_bounded_memory),
-        cmocka_unit_test(an_empty_account_is_told_from_a_callers_mistake),
+        cmocka_unit_test(a_plain_error_is_a_failure_with_no_usage),
         cmocka_unit_test(damaged_streams_read_alike_at_any_split),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
