@@ -95,10 +95,15 @@ static enum flow try_failover(struct passage *passage, const struct fallback *fa
 {
     struct call *call = &passage->call;
     const struct upstream *target = site_upstream(call->policy->site, fallback->failover.upstream);
-    struct slice mapped = model_map_find(fallback->failover.models, passage->detour->model);
-    struct slice model = mapped.length ? mapped : passage->detour->model;
-    if (!target || !fallback_may_send(passage) || was_tried(passage, target->owner.name) ||
-        !llm_can_reroute(passage, target, model) || !add_destination(passage, target, model))
+    if (!target || !fallback_may_send(passage) || was_tried(passage, target->owner.name))
+        return fallback_next(passage);
+    struct slice model = model_map_find(fallback->failover.models, passage->detour->model);
+    if (!model.length)
+        model = llm_model_in_path(passage, target, fallback->failover.path);
+    if (!model.length)
+        model = passage->detour->model;
+    if (!llm_can_reroute(passage, target, fallback->failover.path, model) ||
+        !add_destination(passage, target, model))
         return fallback_next(passage);
     fallback_take(passage, fallback);
     call->facts.upstream = target;
@@ -114,7 +119,7 @@ static enum flow try_downgrade(struct passage *passage, const struct fallback *f
         site_upstream(passage->call.policy->site, passage->detour->upstream);
     if (!upstream || !fallback_may_send(passage) ||
         !llm_can_stand_in(passage, passage->detour->model, model) ||
-        !llm_can_reroute(passage, upstream, model))
+        !llm_can_reroute(passage, upstream, (struct slice){0}, model))
         return fallback_next(passage);
     fallback_take(passage, fallback);
     change_model(passage, model);

@@ -61,10 +61,14 @@ struct llm_attempt {
 struct llm_endpoint llm_endpoint_at(const struct passage *passage, const struct route *route,
                                     const struct upstream *upstream);
 
-/* Whether a reroute can send this call there, for that model. True for any other call that stays
- * away from LLM providers. */
+/* The model or deployment that a failover's own path names there; empty if it names none. */
+struct slice llm_model_in_path(const struct passage *passage, const struct upstream *upstream,
+                               struct slice path);
+
+/* Whether a reroute can send this call there, for that model, by `path` unless that is empty. True
+ * for any other call that stays away from LLM providers. */
 bool llm_can_reroute(const struct passage *passage, const struct upstream *upstream,
-                     struct slice model);
+                     struct slice path, struct slice model);
 
 /* Whether `model` can answer in place of `asked`, as far as their names tell. */
 bool llm_can_stand_in(const struct passage *passage, struct slice asked, struct slice model);

@@ -32,8 +32,24 @@ static enum status check_prices(const struct passage *passage, struct facts fact
     }
 }
 
+/* As llm_endpoint_at, for a path in place of the request's. */
+static struct llm_endpoint endpoint_by(const struct passage *passage,
+                                       const struct upstream *upstream, struct slice path)
+{
+    struct slice whole = arena_format(passage->call.arena, "%.*s%.*s",
+                                      SLICE_PRINT(upstream->base_path), SLICE_PRINT(path));
+    return endpoint_find_below(upstream->api, passage->target.method, whole, upstream->base_path);
+}
+
+struct slice llm_model_in_path(const struct passage *passage, const struct upstream *upstream,
+                               struct slice path)
+{
+    return passage->llm && path.length ? endpoint_by(passage, upstream, path).model
+                                       : (struct slice){0};
+}
+
 bool llm_can_reroute(const struct passage *passage, const struct upstream *upstream,
-                     struct slice model)
+                     struct slice path, struct slice model)
 {
     const struct llm_call *llm = passage->llm;
     if (upstream->api == API_NONE)
@@ -46,8 +62,10 @@ bool llm_can_reroute(const struct passage *passage, const struct upstream *upstr
     struct problem problem;
     facts.upstream = upstream;
     facts.model = model;
-    struct llm_endpoint endpoint = llm_endpoint_at(passage, facts.route, upstream);
+    struct llm_endpoint endpoint = path.length ? endpoint_by(passage, upstream, path)
+                                               : llm_endpoint_at(passage, facts.route, upstream);
     return endpoint.operation == llm->endpoint.operation &&
+           endpoint.streams == llm->endpoint.streams &&
            (!endpoint.model.length || model_fits_path(model)) &&
            llm_allows(passage->call.policy, &facts, model) &&
            check_prices(passage, facts, &problem) == OK;

@@ -35,3 +35,16 @@ test("an empty account fails over and opens the breaker, and a caller's mistake 
   assert.deepEqual([first.calls.length, bodyOf(spare.calls[2]).model], [2, 'cheap']);
   assertHas(await stint.limit('acme', 'ai'), { used: 36, held: 0 });
 });
+
+test("a failover's own path is judged, and its deployment stands for the model", async () => {
+  const path = '/openai/deployments/cheap/chat/completions';
+  const { first, spare, stint } = await startPair('openai', { path, models: { odd: 'a/b' } });
+  first.respond = (response) => sendJson(response, {}, 500);
+  const ask = (model) => stint.call(CHAT, chatCall({ model }));
+  assertHas((await ask('vendor/dear')).headers, { 'stint-model': 'cheap' });
+  assert.equal((await ask('odd')).status, 500);
+  assert.deepEqual(
+    spare.calls.map(({ url }) => url),
+    [path],
+  );
+});
