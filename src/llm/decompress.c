@@ -117,3 +117,21 @@ void decompressor_free(struct decompressor *decompressor)
     ZSTD_freeDCtx(decompressor->zstd);
     g_free(decompressor);
 }
+
+enum status decompress_whole(struct slice encoding, struct slice body, struct buffer *out,
+                             size_t most, struct problem *problem)
+{
+    struct decompressor *decompressor = decompressor_new(encoding);
+    if (!decompressor)
+        return problem_set(problem, ERROR_INVALID,
+                           "Content-Encoding must be gzip, deflate, br or zstd");
+    enum status status = decompressor_feed(decompressor, body, out, most);
+    bool is_whole = status == OK && decompressor_is_complete(decompressor);
+    decompressor_free(decompressor);
+    if (status == ERROR_TOO_LARGE)
+        return problem_set(problem, status, "the body can have at most %zu bytes once decompressed",
+                           most);
+    return is_whole ? OK
+                    : problem_set(problem, ERROR_INVALID, "the body is not whole %.*s data",
+                                  SLICE_PRINT(encoding));
+}

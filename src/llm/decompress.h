@@ -19,3 +19,7 @@ MUST_USE enum status decompressor_feed(struct decompressor *decompressor, struct
 bool decompressor_is_complete(const struct decompressor *decompressor);
 
 void decompressor_free(struct decompressor *decompressor);
+
+/* All of the above, for a body that is whole. */
+MUST_USE enum status decompress_whole(struct slice encoding, struct slice body, struct buffer *out,
+                                      size_t most, struct problem *problem);

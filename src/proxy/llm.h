@@ -73,6 +73,9 @@ bool llm_can_reroute(const struct passage *passage, const struct upstream *upstr
 /* Whether `model` can answer in place of `asked`, as far as their names tell. */
 bool llm_can_stand_in(const struct passage *passage, struct slice asked, struct slice model);
 
+/* How a message's body is compressed; empty if it is not. */
+struct slice llm_encoding_in(const struct headers *headers);
+
 bool llm_allows(const struct policy *policy, const struct facts *facts, struct slice model);
 
 /* Sets what the call expects to spend, from the hold's members down to `is_counted`. */

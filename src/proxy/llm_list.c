@@ -1,8 +1,10 @@
 /* The step that lists models: those of every route at this path, as far as the caller may use them.
  * Upstreams are asked in turn, and one that fails is left out. */
+#include "llm/decompress.h"
 #include "llm/listing.h"
 #include "policy/models.h"
 #include "proxy/answer.h"
+#include "proxy/credentials.h"
 #include "proxy/llm.h"
 #include "proxy/outgoing.h"
 
@@ -15,6 +17,7 @@ struct lister {
     const struct route *route;
     struct listing *listing;
     struct buffer page;
+    struct slice encoding;
     int status;
     int pages;
     bool has_any;
@@ -63,12 +66,25 @@ static enum flow finish(struct lister *lister)
 
 static enum flow fetch_page(struct lister *lister, struct slice query);
 
+static bool decode_page(struct lister *lister)
+{
+    if (lister->encoding.length == 0)
+        return true;
+    struct buffer packed = lister->page;
+    struct problem problem;
+    lister->page = (struct buffer){0};
+    enum status status = decompress_whole(lister->encoding, buffer_slice(&packed), &lister->page,
+                                          MOST_PAGE_BYTES, &problem);
+    buffer_free(&packed);
+    return status == OK;
+}
+
 static void end_page(struct lister *lister, bool is_whole)
 {
     struct passage *passage = lister->passage;
     struct buffer query = {.arena = passage->call.arena};
     g_clear_pointer(&passage->attempt.fetch, fetch_release);
-    if (is_whole && lister->status == 200 &&
+    if (is_whole && lister->status == 200 && decode_page(lister) &&
         listing_add(lister->listing, buffer_slice(&lister->page), is_wanted, lister, &query))
         lister->has_any = true;
     else
@@ -92,7 +108,9 @@ static void on_inform(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const struct re
 
 static void on_head(void *context, struct response_head *head)
 {
-    ((struct lister *)context)->status = head->status;
+    struct lister *lister = context;
+    lister->status = head->status;
+    lister->encoding = arena_copy(lister->passage->call.arena, llm_encoding_in(&head->headers));
 }
 
 static void on_body(void *context, struct piece piece)
@@ -122,10 +140,14 @@ static enum flow fetch_page(struct lister *lister, struct slice query)
     call->facts.route = lister->route;
     call->facts.upstream = lister->route->upstream;
     outgoing_build(passage);
+    if (lister->pages == 0)
+        credentials_screen(passage);
     call->facts = lister->facts;
     head->body_length = LENGTH_ABSENT;
     head->expects_continue = false;
     headers_remove(&head->headers, SLICE("Accept-Encoding"));
+    headers_add(&head->headers, call->arena, SLICE("Accept-Encoding"), SLICE("identity"));
+    headers_remove(&head->headers, SLICE("Idempotency-Key"));
     headers_remove(&head->headers, SLICE("If-None-Match"));
     lister->page.length = 0;
     passage->attempt.fetch =

@@ -66,10 +66,9 @@ static void on_head(struct filter *filter, struct passage *passage, struct respo
     struct llm_attempt *attempt = attempt_of(filter);
     const struct llm_request *request = attempt->hold.request;
     const struct slice *type = headers_find(&head->headers, SLICE("Content-Type"));
-    const struct slice *encoding = headers_find(&head->headers, SLICE("Content-Encoding"));
     passage->attempt.outgoing_body = (struct slice){0};
     buffer_free(&attempt->edited);
-    bool is_legible = !encoding || slice_equal_folded(*encoding, SLICE("identity"));
+    bool is_legible = llm_encoding_in(&head->headers).length == 0;
     attempt->answer.may_stream =
         is_legible && head->status / 100 == 2 &&
         (request->streams || (type && slice_starts_folded(*type, SLICE("text/event-stream"))));

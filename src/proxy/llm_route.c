@@ -22,32 +22,22 @@ bool llm_allows(const struct policy *policy, const struct facts *facts, struct s
     return call_terms_allow(&terms, model);
 }
 
+struct slice llm_encoding_in(const struct headers *headers)
+{
+    const struct slice *value = headers_find(headers, SLICE("Content-Encoding"));
+    return value && !slice_equal_folded(*value, SLICE("identity")) ? *value : (struct slice){0};
+}
+
 static struct slice encoding_of(const struct passage *passage)
 {
-    const struct slice *value =
-        headers_find(&passage->exchange->request.headers, SLICE("Content-Encoding"));
-    return value && !slice_equal_folded(*value, SLICE("identity")) ? *value : (struct slice){0};
+    return llm_encoding_in(&passage->exchange->request.headers);
 }
 
 static enum status decompress(struct passage *passage, struct problem *problem)
 {
-    struct slice encoding = encoding_of(passage);
-    size_t most = (size_t)passage->call.policy->site->settings.max_llm_body;
-    struct decompressor *decompressor = decompressor_new(encoding);
-    if (!decompressor)
-        return problem_set(problem, ERROR_INVALID,
-                           "Content-Encoding must be gzip, deflate, br or zstd");
     passage->llm->plain.length = 0;
-    enum status status =
-        decompressor_feed(decompressor, buffer_slice(&passage->body), &passage->llm->plain, most);
-    bool is_whole = status == OK && decompressor_is_complete(decompressor);
-    decompressor_free(decompressor);
-    if (status == ERROR_TOO_LARGE)
-        return problem_set(problem, status, "the body can have at most %zu bytes once decompressed",
-                           most);
-    return is_whole ? OK
-                    : problem_set(problem, ERROR_INVALID, "the body is not whole %.*s data",
-                                  SLICE_PRINT(encoding));
+    return decompress_whole(encoding_of(passage), buffer_slice(&passage->body), &passage->llm->plain,
+                            (size_t)passage->call.policy->site->settings.max_llm_body, problem);
 }
 
 static void read_body(struct passage *passage)

@@ -119,6 +119,16 @@ test('one base URL serves several upstreams by model, with one list', async () =
   await stranger.until(/^HTTP\/1.1 401/);
 });
 
+test("a filtered list may come compressed, and never shows the provider's key", async () => {
+  const { stint, provider } = await startLlm({}, {}, { tenant: { deny_models: ['dear'] } });
+  const data = [{ id: 'dear' }, { id: 'cheap', owned_by: PROVIDER_KEY }];
+  provider.respond = (response) =>
+    response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(JSON.stringify({ data })));
+  assert.deepEqual((await stint.call('/openai/v1/models', { key: KEY })).json.data, [
+    { id: 'cheap', owned_by: '*'.repeat(PROVIDER_KEY.length) },
+  ]);
+});
+
 test('allow and deny lists of all owners apply, to advisors too', async () => {
   const extra = {
     route: { allow_models: ['gpt-4o', 'claude-*'] },
