@@ -132,6 +132,22 @@ struct llm_endpoint endpoint_find_below(enum llm_api api, struct slice method, s
     return endpoint;
 }
 
+bool endpoint_seems_metered(enum llm_api api, struct slice method, struct slice path)
+{
+    path.length -= path.length && path.data[path.length - 1] == '/';
+    for (const struct known_path *known = known_paths; known < known_paths + COUNT_OF(known_paths);
+         known++) {
+        struct slice end = known->pattern;
+        if (slice_contains(end, SLICE("*")))
+            slice_cut(&end, '*');
+        if (known->api == api && operation_is_metered(known->operation) &&
+            slice_equal_folded(known->method, method) && path.length >= end.length &&
+            slice_equal_folded(slice_skip(path, path.length - end.length), end))
+            return true;
+    }
+    return false;
+}
+
 struct slice endpoint_with_model(struct llm_endpoint endpoint, struct slice path,
                                  struct slice model, struct arena *arena)
 {

@@ -56,6 +56,9 @@ struct llm_endpoint endpoint_find(enum llm_api api, struct slice method, struct 
 struct llm_endpoint endpoint_find_below(enum llm_api api, struct slice method, struct slice path,
                                         struct slice base);
 
+/* Whether the path ends as a metered one does, in any case and after any prefix. */
+bool endpoint_seems_metered(enum llm_api api, struct slice method, struct slice path);
+
 /* The `path` that the endpoint was found in, with `model` for any that it names. */
 struct slice endpoint_with_model(struct llm_endpoint endpoint, struct slice path,
                                  struct slice model, struct arena *arena);

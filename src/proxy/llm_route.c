@@ -2,6 +2,7 @@
 #include "auth/caller.h"
 #include "llm/decompress.h"
 #include "policy/models.h"
+#include "policy/path.h"
 #include "proxy/answer.h"
 #include "proxy/body.h"
 #include "proxy/llm.h"
@@ -252,11 +253,25 @@ static enum flow check_model(struct passage *passage, struct slice model)
             .data);
 }
 
-/* Naming one path and its price allows it; a star might cover anything, and must say so. */
-static bool passes_through(const struct route *route, struct llm_endpoint endpoint)
+/* Whether a lenient server would take this path for a metered one. */
+static bool respells_metered_path(const struct passage *passage)
 {
-    return route->passthrough || (route->has_own_price && !route->pattern.open_ended &&
-                                  endpoint.operation == OPERATION_UNKNOWN);
+    const struct facts *facts = &passage->call.facts;
+    struct slice path = outgoing_path(passage, facts->route, facts->upstream);
+    struct problem problem;
+    return path_lenient(passage->call.arena, path, &path, &problem) != OK ||
+           endpoint_seems_metered(facts->upstream->api, passage->target.method, path);
+}
+
+/* Naming one path and its price allows it; a star might cover anything, and must say so. */
+static bool passes_through(const struct passage *passage, struct llm_endpoint endpoint)
+{
+    const struct route *route = passage->call.facts.route;
+    bool is_named = !route->pattern.open_ended;
+    if (route->passthrough)
+        return is_named || !respells_metered_path(passage);
+    return is_named && route->has_own_price && endpoint.operation == OPERATION_UNKNOWN &&
+           !respells_metered_path(passage);
 }
 
 enum flow step_model(struct passage *passage)
@@ -276,7 +291,7 @@ enum flow step_model(struct passage *passage)
     struct llm_endpoint endpoint = llm_endpoint_at(passage, facts->route, facts->upstream);
     if (endpoint.operation == OPERATION_UNKNOWN || head->upgrade.length) {
         llm->endpoint = (struct llm_endpoint){.api = endpoint.api};
-        return passes_through(facts->route, endpoint) ? FLOW_NEXT : refuse_path(passage);
+        return passes_through(passage, endpoint) ? FLOW_NEXT : refuse_path(passage);
     }
     if (!has_request(endpoint.operation)) {
         llm->endpoint = endpoint;

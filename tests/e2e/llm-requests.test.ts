@@ -65,6 +65,19 @@ test('a path that cannot be metered is refused, unless a route allows and prices
     assert.equal((await post(path)).status, status);
 });
 
+test('another spelling of a metered path does not pass at the price of a call', async () => {
+  for (const route of [{ match: '/openai/*', passthrough: true }, { match: `POST ${CHAT}` }]) {
+    const provider = await startProvider();
+    provider.respond = (response) => response.end('{}');
+    const config = llmGateway(provider.url);
+    Object.assign(config.routes[0], route, { price: 0.001 });
+    const stint = await startStint(config);
+    for (const path of ['chat/completions/', 'Chat/Completions', 'chat%2Fcompletions'])
+      assert.equal((await stint.call(`/openai/v1/${path}`, chatCall())).status, 403, path);
+    assert.equal((await stint.call(CHAT, chatCall())).status, 200);
+  }
+});
+
 test('model lists and token counts are free, also with nothing left', async () => {
   const spent = { quota: 0, per: 'day' };
   const { stint } = await startLlm({ credits: spent, ai: { ...spent, unit: 'usd' } });
