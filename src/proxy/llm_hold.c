@@ -234,7 +234,6 @@ void llm_hold_start(struct llm_hold *hold, struct call *call)
     bool needs_output = hold->request->endpoint.operation != OPERATION_EMBEDDINGS;
     hold->sizer = (struct sizer){amount_for, shrink, renew};
     hold->unspent.arena = call->arena;
-    hold->base.unpriced = !model_is_priced(hold->model, needs_output, hold->priced_ms);
     renew(&hold->sizer, call);
     call->sizer = &hold->sizer;
     /* The answer may name a model that has a price, as an Azure deployment's does. */

@@ -198,7 +198,8 @@ static struct cost cost_of(const struct llm_attempt *attempt, const struct call 
     const struct model_overrides *overrides = policy_overrides(call->policy);
     const struct provider *provider = call->facts.upstream->provider;
     struct cost cost = {.kind = COST_UNPRICED};
-    if (!hold->model.own || hold->base.unpriced)
+    if ((!hold->model.own || hold->base.unpriced) &&
+        !slice_equal(slice_of(findings->model), call->facts.model))
         cost = price_usage(model_find(overrides, provider, slice_of(findings->model)),
                            &findings->usage, overrides, provider, hold->priced_ms);
     return cost.kind != COST_UNPRICED

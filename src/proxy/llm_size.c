@@ -8,11 +8,9 @@
 /* What a provider may add to the input. */
 enum { WINDOW_SLACK = 512 };
 
-static bool has_price(const struct policy *policy, const struct facts *facts,
-                      const struct llm_request *request, int64_t now_ms)
+static bool is_priced(struct model model, const struct llm_request *request, int64_t now_ms)
 {
-    return model_is_priced(policy_model(policy, facts->upstream, facts->model),
-                           request->endpoint.operation != OPERATION_EMBEDDINGS, now_ms);
+    return model_is_priced(model, request->endpoint.operation != OPERATION_EMBEDDINGS, now_ms);
 }
 
 static enum status check_prices(const struct passage *passage, struct facts facts,
@@ -22,7 +20,7 @@ static enum status check_prices(const struct passage *passage, struct facts fact
     const struct policy *policy = passage->call.policy;
     int64_t now_ms = meter_now(passage->proxy->meter).time_ms;
     for (size_t other = 0;; facts.model = request->other_models[other++]) {
-        const struct limit *budget = has_price(policy, &facts, request, now_ms)
+        const struct limit *budget = is_priced(policy_model(policy, facts.upstream, facts.model), request, now_ms)
                                          ? NULL
                                          : budget_needing_price(policy, &facts);
         if (budget)
@@ -214,10 +212,6 @@ enum flow step_size(struct passage *passage)
         make_free(passage);
         return FLOW_NEXT;
     }
-    struct problem problem;
-    if (check_prices(passage, call->facts, &problem) != OK)
-        return answer_refuse(passage, problem.status, problem.message);
-
     struct llm_attempt *attempt = ARENA_NEW(call->arena, struct llm_attempt, 1);
     struct llm_hold *hold = &attempt->hold;
     hold->request = &llm->request;
@@ -225,6 +219,11 @@ enum flow step_size(struct passage *passage)
     hold->family = family_of(call->facts.model, model_tokenizer(hold->model));
     hold->priced_ms = meter_now(passage->proxy->meter).time_ms;
     hold->base = call->expected;
+    hold->base.unpriced = !is_priced(hold->model, hold->request, hold->priced_ms);
+    struct problem problem;
+    if ((hold->base.unpriced || llm->request.other_model_count) &&
+        check_prices(passage, call->facts, &problem) != OK)
+        return answer_refuse(passage, problem.status, problem.message);
     hold->input = input_bound(hold->request, hold->family);
     llm_hold_start(hold, call);
     llm_relay_attempt(passage, attempt);
