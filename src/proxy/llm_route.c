@@ -37,7 +37,8 @@ static struct slice encoding_of(const struct passage *passage)
 static enum status decompress(struct passage *passage, struct problem *problem)
 {
     passage->llm->plain.length = 0;
-    return decompress_whole(encoding_of(passage), buffer_slice(&passage->body), &passage->llm->plain,
+    return decompress_whole(encoding_of(passage), buffer_slice(&passage->body),
+                            &passage->llm->plain,
                             (size_t)passage->call.policy->site->settings.max_llm_body, problem);
 }
 

@@ -20,9 +20,10 @@ static enum status check_prices(const struct passage *passage, struct facts fact
     const struct policy *policy = passage->call.policy;
     int64_t now_ms = meter_now(passage->proxy->meter).time_ms;
     for (size_t other = 0;; facts.model = request->other_models[other++]) {
-        const struct limit *budget = is_priced(policy_model(policy, facts.upstream, facts.model), request, now_ms)
-                                         ? NULL
-                                         : budget_needing_price(policy, &facts);
+        const struct limit *budget =
+            is_priced(policy_model(policy, facts.upstream, facts.model), request, now_ms)
+                ? NULL
+                : budget_needing_price(policy, &facts);
         if (budget)
             return problem_unpriced(problem, facts.model, budget);
         if (other == request->other_model_count)

@@ -1,13 +1,6 @@
 // LLM calls whose provider fails: on_error and the breaker.
 import { assert, assertHas, startStint, test } from './support/index.ts';
-import {
-  bodyOf,
-  CHAT,
-  chatCall,
-  llmGateway,
-  sendJson,
-  startProvider,
-} from './support/provider.ts';
+import { bodyOf, CHAT, chatCall, llmGateway, sendJson, startProvider } from './support/provider.ts';
 
 async function startPair(api: string, failover: object) {
   const [first, spare] = [await startProvider(), await startProvider()];

@@ -94,7 +94,9 @@ test('a caller who hangs up on a stream cancels it, and is charged an estimate o
 });
 
 test('a background stream goes on after a hang-up, and is charged its whole cap', async () => {
-  const { stint } = await startLlm(budget, { pause: (event) => event > 3 && new Promise(() => {}) });
+  const { stint } = await startLlm(budget, {
+    pause: (event) => event > 3 && new Promise(() => {}),
+  });
   const json = { model: 'cheap', input: 'hi', stream: true, background: true };
   const answer = await stint.open('/openai/v1/responses', {
     key: KEY,

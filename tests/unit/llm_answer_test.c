@@ -188,7 +188,8 @@ TEST(a_huge_event_is_read_in_bounded_memory)
 
 TEST(a_plain_error_is_a_failure_with_no_usage)
 {
-    assert_read(OPERATION_MESSAGES, "{'error':{'message':'Overloaded'}}", NULL, ANSWER_FAILED, 0, 0);
+    assert_read(OPERATION_MESSAGES, "{'error':{'message':'Overloaded'}}", NULL, ANSWER_FAILED, 0,
+                0);
 }
 
 TEST(damaged_streams_read_alike_at_any_split)
