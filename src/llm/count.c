@@ -2,13 +2,14 @@
 
 #include "llm/content.h"
 
-enum { TOOL_EXCHANGE = 8, BOUND_SLACK = 16, SAMPLE_BYTES = 32768 };
+enum { TOOL_EXCHANGE = 8, BUILTIN_TOOL = 2000, BOUND_SLACK = 16, SAMPLE_BYTES = 32768 };
 
 static int64_t call_overhead(const struct llm_request *request, const struct family *family)
 {
     if (request->endpoint.operation == OPERATION_EMBEDDINGS)
         return 0;
-    return family->overhead->call + (request->has_tools ? family->overhead->tools : 0);
+    return family->overhead->call + (request->has_tools ? family->overhead->tools : 0) +
+           request->builtin_tools * BUILTIN_TOOL;
 }
 
 static int64_t media_tokens(const struct llm_request *request, const struct family *family,

@@ -143,11 +143,16 @@ static enum status read_stream(struct reading *reading)
     return OK;
 }
 
+static bool is_described_in_body(struct slice type)
+{
+    return type.length == 0 || slice_starts_with(type, SLICE("function")) ||
+           slice_starts_with(type, SLICE("custom")) || slice_starts_with(type, SLICE("namespace"));
+}
+
 /* Any other type, known or not, is taken to run at the provider. */
 static bool runs_at_caller(struct slice type)
 {
     static const struct slice prefixes[] = {
-        SLICE_INIT("function"),    SLICE_INIT("custom"),      SLICE_INIT("namespace"),
         SLICE_INIT("local_shell"), SLICE_INIT("apply_patch"), SLICE_INIT("computer"),
         SLICE_INIT("bash_2"),      SLICE_INIT("memory_2"),    SLICE_INIT("text_editor_2"),
     };
@@ -155,15 +160,17 @@ static bool runs_at_caller(struct slice type)
         if (slice_starts_with(type, prefixes[index]))
             return true;
     }
-    return type.length == 0;
+    return is_described_in_body(type);
 }
 
 static void note_tool(struct reading *reading, struct slice escaped, const struct json_node *limit)
 {
     struct word_room room;
     struct slice type = json_unescape_word(escaped, &room);
-    if (runs_at_caller(type))
+    if (runs_at_caller(type)) {
+        reading->request->builtin_tools += !is_described_in_body(type);
         return;
+    }
     reading->visitor.has_unseen_input = true;
     int64_t uses = 0;
     if (!node_integer(limit, &uses) || uses < 1)

@@ -47,6 +47,7 @@ struct llm_request {
     int64_t tool_uses[SERVER_TOOL_COUNT]; /* The most that it can make. */
     int64_t predicted_bytes;              /* Rejected predictions are billed as output. */
 
+    int64_t builtin_tools; /* Run by the caller, and described to the model by the provider. */
     bool has_tools;
     bool has_unseen_input; /* Server tools, stored conversations, files. */
     bool writes_cache;

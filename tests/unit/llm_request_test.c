@@ -205,6 +205,13 @@ TEST(text_is_counted_as_openai_counts_it)
     assert_int_equal(input_characters(&request), 3);
 }
 
+TEST(a_tool_that_the_provider_describes_is_counted)
+{
+    int64_t own = tokens_of(MESSAGES, "{'tools':[{'type':'custom','name':'edit'}]}");
+    assert_in_range(tokens_of(MESSAGES, "{'tools':[{'type':'text_editor_20250728','name':'edit'}]}"),
+                    own + 700, own + 2100);
+}
+
 static int64_t image_tokens(const char *model, struct slice file)
 {
     g_autofree char *base64 = g_base64_encode((const guchar *)file.data, file.length);
@@ -326,6 +333,7 @@ int main(void)
         cmocka_unit_test(input_outside_the_body_is_noticed),
         cmocka_unit_test(edits_change_nothing_else),
         cmocka_unit_test(text_is_counted_as_openai_counts_it),
+        cmocka_unit_test(a_tool_that_the_provider_describes_is_counted),
         cmocka_unit_test(media_count_by_their_size_and_not_as_text),
         cmocka_unit_test(truncation_keeps_system_text_the_last_turn_and_tool_exchanges),
         cmocka_unit_test(any_body_that_is_read_can_be_edited_and_read_again),
