@@ -141,8 +141,18 @@ int64_t family_text_tokens(const struct family *family, struct slice text)
         return tokens;
     /* Many tokenizers spend a token on each digit, where OpenAI's spend one on three. */
     int64_t digits = 0;
-    for (size_t index = 0; index < text.length; index++)
+    size_t foreign_bytes = 0;
+    for (size_t index = 0; index < text.length; index++) {
         digits += text.data[index] >= '0' && text.data[index] <= '9';
+        foreign_bytes += (signed char)text.data[index] < 0;
+    }
+    /* Few vocabularies know other scripts as well as o200k, which needs a third of cl100k's tokens
+     * for Hindi. */
+    if (foreign_bytes > text.length / 16 &&
+        (family->overhead == &claude || family == &unknown_family)) {
+        int64_t older = (int64_t)tokenizer_count(ENCODING_CL100K, text);
+        tokens = MAX(tokens, older);
+    }
     tokens = divide_up(tokens * (100 + family->margin_percent), 100) + digits * 2 / 3;
     return MIN(tokens, (int64_t)text.length);
 }

@@ -212,6 +212,13 @@ TEST(a_tool_that_the_provider_describes_is_counted)
                     own + 700, own + 2100);
 }
 
+TEST(other_scripts_get_a_wider_margin)
+{
+    struct slice hindi = SLICE("भारत एक विशाल देश है और यहाँ अनेक भाषाएँ बोली जाती हैं");
+    assert_true(family_text_tokens(family_of(SLICE("claude-haiku-4-5"), FAMILY_UNKNOWN), hindi) >
+                (int64_t)tokenizer_count(ENCODING_CL100K, hindi));
+}
+
 static int64_t image_tokens(const char *model, struct slice file)
 {
     g_autofree char *base64 = g_base64_encode((const guchar *)file.data, file.length);
@@ -334,6 +341,7 @@ int main(void)
         cmocka_unit_test(edits_change_nothing_else),
         cmocka_unit_test(text_is_counted_as_openai_counts_it),
         cmocka_unit_test(a_tool_that_the_provider_describes_is_counted),
+        cmocka_unit_test(other_scripts_get_a_wider_margin),
         cmocka_unit_test(media_count_by_their_size_and_not_as_text),
         cmocka_unit_test(truncation_keeps_system_text_the_last_turn_and_tool_exchanges),
         cmocka_unit_test(any_body_that_is_read_can_be_edited_and_read_again),
