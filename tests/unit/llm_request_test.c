@@ -208,8 +208,9 @@ TEST(text_is_counted_as_openai_counts_it)
 TEST(a_tool_that_the_provider_describes_is_counted)
 {
     int64_t own = tokens_of(MESSAGES, "{'tools':[{'type':'custom','name':'edit'}]}");
-    assert_in_range(tokens_of(MESSAGES, "{'tools':[{'type':'text_editor_20250728','name':'edit'}]}"),
-                    own + 700, own + 2100);
+    assert_in_range(
+        tokens_of(MESSAGES, "{'tools':[{'type':'text_editor_20250728','name':'edit'}]}"), own + 700,
+        own + 2100);
 }
 
 TEST(other_scripts_get_a_wider_margin)
