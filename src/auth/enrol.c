@@ -1,31 +1,22 @@
 #include "auth/enrol.h"
 
-#include <pthread.h>
-
-/* A token that only confirms its tenant's plan causes no write, so its time is kept here. */
-struct confirmation {
-    struct id tenant;
-    int64_t issued_ms;
-};
+#include "auth/plan_claims.h"
 
 struct enrolments {
     struct registry *registry;
-    pthread_mutex_t lock;
-    GHashTable *confirmations; /* At most one for each tenant. */
+    struct plan_claims *plan_claims;
 };
 
 struct enrolments *enrolments_create(struct registry *registry)
 {
-    struct enrolments *enrolments = g_new0(struct enrolments, 1);
-    enrolments->registry = registry;
-    pthread_mutex_init(&enrolments->lock, NULL);
-    enrolments->confirmations = g_hash_table_new_full(id_hash, id_match, g_free, NULL);
+    struct enrolments *enrolments = g_new(struct enrolments, 1);
+    *enrolments = (struct enrolments){registry, plan_claims_create(registry->store)};
     return enrolments;
 }
 
 void enrolments_free(struct enrolments *enrolments)
 {
-    g_hash_table_unref(enrolments->confirmations);
+    plan_claims_free(enrolments->plan_claims);
     g_free(enrolments);
 }
 
@@ -38,31 +29,16 @@ void enrolments_note(struct enrolments *enrolments, const struct policy *policy,
                      const struct issuer *issuer, const struct jwt_claims *claims)
 {
     const struct tenant *tenant = policy_tenant(policy, claims->tenant_id);
-    if (!tenant || !may_speak_for(issuer, tenant) || claims->plan.length == 0 ||
-        !slice_equal(claims->plan, tenant->owner.plan.name))
-        return;
-    pthread_mutex_lock(&enrolments->lock);
-    struct confirmation *known = g_hash_table_lookup(enrolments->confirmations, &claims->tenant_id);
-    if (!known) {
-        known = g_new0(struct confirmation, 1);
-        known->tenant = claims->tenant_id;
-        g_hash_table_add(enrolments->confirmations, known);
-    }
-    known->issued_ms = MAX(known->issued_ms, claims->issued_ms);
-    pthread_mutex_unlock(&enrolments->lock);
+    if (tenant && may_speak_for(issuer, tenant) && claims->plan.length &&
+        slice_equal(claims->plan, tenant->owner.plan.name))
+        plan_claims_note(enrolments->plan_claims, claims->tenant_id, claims->issued_ms);
 }
 
 static bool is_newest(struct enrolments *enrolments, const struct tenant *tenant,
                       const struct jwt_claims *claims)
 {
-    if (claims->issued_ms <= tenant->plan_claimed_ms)
-        return false;
-    pthread_mutex_lock(&enrolments->lock);
-    const struct confirmation *known =
-        g_hash_table_lookup(enrolments->confirmations, &claims->tenant_id);
-    bool is_later = !known || claims->issued_ms > known->issued_ms;
-    pthread_mutex_unlock(&enrolments->lock);
-    return is_later;
+    return claims->issued_ms > tenant->plan_claimed_ms &&
+           claims->issued_ms > plan_claims_newest(enrolments->plan_claims, claims->tenant_id);
 }
 
 enum status enrolment_check(struct enrolments *enrolments, const struct policy *policy,
@@ -89,11 +65,12 @@ struct enrolment {
     struct enrolments *enrolments;
     struct id issuer;
     const struct jwt_claims *claims;
+    bool sets_plan;
 };
 
 static enum status write_tenant(struct edit *edit, void *context, struct problem *problem)
 {
-    const struct enrolment *enrolment = context;
+    struct enrolment *enrolment = context;
     const struct jwt_claims *claims = enrolment->claims;
     const struct policy *policy = edit_base(edit);
     const struct issuer *issuer = issuers_find(policy->site->issuers, enrolment->issuer);
@@ -104,6 +81,7 @@ static enum status write_tenant(struct edit *edit, void *context, struct problem
         return problem->status;
     if (!is_due)
         return OK;
+    enrolment->sets_plan = claims->plan.length > 0;
     g_autoptr(json_t) patch = json_pack(
         "{s:s*,s:o*,s:s*}", "plan", claims->plan.length ? claims->plan.data : NULL, "plan_claimed",
         claims->plan.length && claims->issued_ms ? time_to_json(claims->issued_ms) : NULL,
@@ -115,6 +93,13 @@ static enum status write_tenant(struct edit *edit, void *context, struct problem
 enum status enrol(struct enrolments *enrolments, struct id issuer, const struct jwt_claims *claims,
                   struct problem *problem)
 {
-    return registry_write(enrolments->registry, SLICE("(jwt)"), write_tenant,
-                          &(struct enrolment){enrolments, issuer, claims}, problem);
+    struct enrolment enrolment = {enrolments, issuer, .claims = claims};
+    if (plan_claims_recall(enrolments->plan_claims, claims->tenant_id, problem) != OK ||
+        registry_write(enrolments->registry, SLICE("(jwt)"), write_tenant, &enrolment, problem) !=
+            OK)
+        return problem->status;
+    /* The tenant's own `plan_claimed` is lost when the tenant is replaced through the API. */
+    if (enrolment.sets_plan)
+        plan_claims_note(enrolments->plan_claims, claims->tenant_id, claims->issued_ms);
+    return OK;
 }

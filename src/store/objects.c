@@ -10,7 +10,8 @@ const char objects_schema[] =
     " old_document TEXT NOT NULL, kind TEXT NOT NULL, tenant TEXT NOT NULL, name TEXT NOT NULL,"
     " document TEXT NOT NULL) CLUSTERED;"
     "CREATE INDEX audit_by_tenant ON audit (tenant, id);"
-    "CREATE INDEX audit_by_project ON audit (project, id)";
+    "CREATE INDEX audit_by_project ON audit (project, id);"
+    "CREATE TABLE plan_claims (tenant BYTEA PRIMARY KEY, issued_ms BIGINT NOT NULL) CLUSTERED";
 
 static void put_object(struct transaction *transaction, const struct stored_object *object)
 {
@@ -127,5 +128,32 @@ enum status audit_each(struct store *store, const struct audit_filter *filter,
         read_object_row(query, &entry.object);
         visit(context, &entry);
     }
+    return sql_end(transaction, problem);
+}
+
+enum status objects_save_claims(struct store *store, const struct plan_claim *claims, size_t count,
+                                struct problem *problem)
+{
+    struct transaction *transaction = sql_begin(store, STORE_READ_WRITE);
+    for (const struct plan_claim *claim = claims; claim < claims + count; claim++) {
+        struct statement *put = sql_prepare(
+            transaction, "INSERT INTO plan_claims VALUES ($1, $2) ON CONFLICT (tenant)"
+                         " DO UPDATE SET issued_ms = $2 WHERE plan_claims.issued_ms < $2");
+        sql_bind_bytes(put, id_bytes(&claim->tenant));
+        sql_bind_integer(put, claim->issued_ms);
+        sql_run(put);
+    }
+    return sql_end(transaction, problem);
+}
+
+enum status objects_read_claim(struct store *store, struct plan_claim *claim,
+                               struct problem *problem)
+{
+    struct transaction *transaction = sql_begin(store, STORE_READ_ONLY);
+    struct statement *query =
+        sql_prepare(transaction, "SELECT issued_ms FROM plan_claims WHERE tenant = $1");
+    sql_bind_bytes(query, id_bytes(&claim->tenant));
+    while (sql_step(query))
+        claim->issued_ms = sql_integer(query);
     return sql_end(transaction, problem);
 }

@@ -2,6 +2,7 @@
  * What a visit is given is valid during that visit. */
 #pragma once
 
+#include "base/digest.h"
 #include "store/store.h"
 
 struct stored_object {
@@ -52,3 +53,17 @@ struct audit_filter {
 MUST_USE enum status audit_each(struct store *store, const struct audit_filter *filter,
                                 void (*visit)(void *context, const struct audit_entry *entry),
                                 void *context, struct problem *problem);
+
+/* When the newest JWT that named a tenant's plan was issued. */
+struct plan_claim {
+    struct id tenant;
+    int64_t issued_ms;
+};
+
+/* A later time that is already stored stays. */
+MUST_USE enum status objects_save_claims(struct store *store, const struct plan_claim *claims,
+                                         size_t count, struct problem *problem);
+
+/* Leaves the time alone if none is stored. */
+MUST_USE enum status objects_read_claim(struct store *store, struct plan_claim *claim,
+                                        struct problem *problem);

@@ -206,6 +206,25 @@ test('a new tenant is made once, and follows the plan of its newest token', asyn
   assertHas(refusal.json, { status: 403, detail: 'this token\'s plan "gold" does not exist' });
 });
 
+test('a token that has been seen never undoes a later plan, also after a restart', async () => {
+  const { stint } = await startShared({ claims: { plan: 'plan' } });
+  const on = (plan: string, age: number) => token({ tenant: 'new', plan, iat: now() - age });
+  const quota = async (caller) => (await stint.call('/', caller)).headers['x-quota-limit'];
+  const setPlan = (plan) => stint.admin('/v1/tenants/new', { method: 'PUT', json: { plan } });
+  const [first, renewed] = [on('free', 400), on('free', 200)];
+  assert.equal(await quota(first), '100');
+  await setPlan('pro');
+  assert.equal(await quota(first), '1000');
+  await setPlan('free');
+  assert.equal(await quota(renewed), '100');
+  await stint.restart();
+  assert.equal(await quota(on('pro', 300)), '100');
+  await setPlan('pro');
+  await stint.restart();
+  assert.equal(await quota(renewed), '1000');
+  assert.equal(await quota(on('free', 100)), '100');
+});
+
 test("an issuer speaks only for its project's tenants, and makes none unless it may", async () => {
   const { stint } = await startShared({ project: 'web' }, { projects: { web: {} } });
   assert.equal((await stint.call('/', token())).status, 403);
