@@ -81,6 +81,9 @@ static enum status write_tenant(struct edit *edit, void *context, struct problem
         return problem->status;
     if (!is_due)
         return OK;
+    if (id_is_set(issuer->project.id) &&
+        edit_check_name(edit, claims->tenant, issuer->project.name, problem) != OK)
+        return problem->status;
     enrolment->sets_plan = claims->plan.length > 0;
     g_autoptr(json_t) patch = json_pack(
         "{s:s*,s:o*,s:s*}", "plan", claims->plan.length ? claims->plan.data : NULL, "plan_claimed",

@@ -229,6 +229,8 @@ enum status identify_secret(struct identifying *identifying, const struct policy
                             struct slice secret, int64_t now_ms, struct facts *facts,
                             struct problem *problem)
 {
+    if (identifying->failure && identifying->failure->status == ERROR_FORBIDDEN)
+        return problem_set(problem, ERROR_FORBIDDEN, "%s", identifying->failure->message);
     if (identifying->failure) {
         log_message(LOG_ERROR, "enrolment_failed", "%s", identifying->failure->message);
         return problem_set(problem, ERROR_UNAVAILABLE, "this token's account could not be set up");

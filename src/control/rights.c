@@ -109,7 +109,9 @@ static enum status check_references(const struct edit *edit, const struct princi
     if (owner->scope != SCOPE_TENANT)
         return OK;
     const struct tenant *tenant = (const struct tenant *)owner;
-    return check_parent(edit, principal, tenant, problem) ?: check_customer(edit, tenant, problem);
+    return check_parent(edit, principal, tenant, problem)
+               ?: check_customer(edit, tenant, problem)
+               ?: edit_check_name(edit, owner->name, project.name, problem);
 }
 
 enum status object_write(struct edit *edit, const struct principal *principal, struct place place,

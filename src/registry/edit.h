@@ -11,6 +11,7 @@ struct touch {
 };
 
 struct edit {
+    struct store *store;
     const struct policy *base;
     struct policy *draft;
     GPtrArray *touches; /* In the order in which they were first touched. */

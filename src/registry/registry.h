@@ -63,6 +63,11 @@ MUST_USE enum status edit_patch(struct edit *edit, struct place place, json_t *p
 MUST_USE enum status edit_remove(struct edit *edit, const struct owner *owner,
                                  struct problem *problem);
 
+/* For an author who is confined to `project`. ERROR_FORBIDDEN if the tenant is new, and would take
+ * over the history of one that was elsewhere. */
+MUST_USE enum status edit_check_name(const struct edit *edit, struct slice tenant,
+                                     struct slice project, struct problem *problem);
+
 /* The check that ends every write, for a caller that wants to know which of the objects that it
  * wrote is at fault. `culprit` is NULL if that one was removed. */
 MUST_USE enum status edit_check(struct edit *edit, const struct owner **culprit,

@@ -111,6 +111,7 @@ enum status registry_write(struct registry *registry, struct slice author, edit_
                            void *context, struct problem *problem)
 {
     struct edit edit = {
+        .store = registry->store,
         .base = source_lock(registry->source),
         .touches = g_ptr_array_new(),
         .touches_by_id = g_hash_table_new(id_hash, id_match),

@@ -81,7 +81,7 @@ enum level {
 };
 
 /* In the order of the ledger's labels and figures. */
-enum { STORED_LABELS = 8, STORED_TENANT = 1, STORED_FIGURES = 28 };
+enum { STORED_LABELS = 8, STORED_PROJECT = 0, STORED_TENANT = 1, STORED_FIGURES = 28 };
 
 struct stored_rollup {
     int64_t bucket_ms;

@@ -230,6 +230,8 @@ test("an issuer speaks only for its project's tenants, and makes none unless it 
   assert.equal((await stint.call('/', token())).status, 403);
   assert.equal((await stint.call('/', token({ tenant: 42 }))).status, 200);
   assertHas((await stint.usage({ project: 'web', group_by: 'tenant' })).rows[0], { tenant: '42' });
+  for (const method of ['PUT', 'DELETE']) await stint.admin('/v1/tenants/gone', { method });
+  assert.equal((await stint.call('/', token({ tenant: 'gone' }))).status, 403);
   const closed = await startShared({ create_tenants: false });
   assert.equal((await closed.stint.call('/', token({ tenant: 'new' }))).status, 403);
 });

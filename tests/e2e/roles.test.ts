@@ -1,4 +1,4 @@
-import { ADMIN_TOKEN, assert, by, keyed, startGateway, test } from './support/index.ts';
+import { ADMIN_TOKEN, assert, assertHas, by, keyed, startGateway, test } from './support/index.ts';
 import { openApi } from './support/openapi.ts';
 
 const put = (json = {}) => ({ method: 'PUT', json });
@@ -123,4 +123,18 @@ test('a project admin sees a shared parent, and can neither change nor escape it
     (await red('/v1/tenants/red-co', patch({ plan: 'red-plan' }))).json.limits_in_force,
     [],
   );
+});
+
+test("a project cannot take over the history of another's deleted tenant by its name", async () => {
+  const { stint, red } = await world();
+  await stint.call('/', by('acme'));
+  for (const name of ['red-co', 'blue-co'])
+    await stint.admin(`/v1/tenants/${name}`, { method: 'DELETE' });
+  await stint.restart({});
+  for (const name of ['blue-co', 'acme']) {
+    assertHas((await red(`/v1/tenants/${name}`, put())).json, { status: 403, field: 'name' });
+    assert.equal((await red('/v1/import', { body: `tenant\n${name}\n` })).status, 403);
+  }
+  assert.equal((await red('/v1/tenants/red-co', put())).status, 201);
+  await stint.admin('/v1/tenants/blue-co', put({ project: 'red' }));
 });
