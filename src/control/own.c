@@ -50,8 +50,10 @@ static void keep_own_passings(json_t *row, enum group group)
 
 static void keep_own_figures(json_t *row, bool with_dollars)
 {
-    if (!with_dollars)
-        json_object_del(row, figure_info[FIGURE_USD].name);
+    for (size_t figure = 0; !with_dollars && figure < FIGURE_COUNT; figure++) {
+        if (figure_info[figure].style == STYLE_MONEY)
+            json_object_del(row, figure_info[figure].name);
+    }
     keep_own_passings(row, GROUP_OVERAGE);
     keep_own_passings(row, GROUP_EXCESS);
 }

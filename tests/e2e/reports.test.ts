@@ -210,6 +210,7 @@ test("a tenant's own view is free, and shows neither other tenants nor the vendo
   assert.deepEqual(await stint.statuses(2, '/_stint/usage', by('ann')), [200, 200]);
   const ann = (await stint.call('/_stint/usage', by('ann'))).json;
   assertHas(ann.total, { requests: 1, refused: 0, usd: undefined, excess: undefined });
+  assert.doesNotMatch(Object.keys(ann.total).join(), /usd/);
   assertHas(ann.limits[0], { name: 'cap', remaining: 0 });
   assert.equal((await stint.call('/_stint/usage', by('bob'))).json.total.usd, '0.25');
   for (const [path, status] of [
