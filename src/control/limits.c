@@ -37,7 +37,9 @@ static enum status read_subject(const struct api_call *call, struct subject *sub
     struct slice key = query_get(&call->query, "key");
     struct slice address = query_get(&call->query, "ip");
     struct slice route = query_get(&call->query, "route");
-    if ((tenant.length && !facts->tenant && find_tenant(call, tenant, subject, problem) != OK) ||
+    if (tenant.length && facts->key && !slice_equal(tenant, facts->tenant->owner.name))
+        return problem_at(problem, ERROR_INVALID, "tenant", "this is not the key's tenant");
+    if ((tenant.length && find_tenant(call, tenant, subject, problem) != OK) ||
         (key.length && find_key(call, key, subject, problem) != OK))
         return problem->status;
     if (address.length && !address_parse(address, &facts->address))

@@ -101,6 +101,8 @@ test('a project admin sees a shared parent, and can neither change nor escape it
   const { stint, red } = await world();
   assert.equal((await red('/v1/tenants/holding')).json.shared, true);
   assert.deepEqual((await red('/v1/tenants/holding/keys')).json.items, []);
+  assert.equal((await red('/v1/limits?owner=tenant:holding&tenant=red-co')).json.limits[0].used, 1);
+  assert.equal((await red('/v1/limits?owner=key:red-co/red&tenant=holding')).status, 400);
   const cases: any[] = [
     ['/v1/tenants/holding', patch({ limits: null }), 403],
     ['/v1/tenants/holding/keys', { json: {} }, 403],
