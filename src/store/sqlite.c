@@ -6,7 +6,7 @@
 
 #include "store/driver.h"
 
-enum { BUSY_TIMEOUT_MS = 10000 };
+enum { BUSY_TIMEOUT_MS = 10000, CHECKPOINT_PAGES = 1000, LONG_LOG_PAGES = 4096 };
 
 struct connection {
     struct transaction transaction;
@@ -62,6 +62,19 @@ static bool find_file(const char *path, bool create)
     return file >= 0 && close(file) == 0;
 }
 
+/* SQLite's own checkpoint leaves a long log for the next write to cut, and after a crash to copy
+ * again. So the write that made it long empties it, unless a reader is still in it. */
+static int checkpoint(G_GNUC_UNUSED void *context, sqlite3 *database, const char *name, int pages)
+{
+    if (pages < CHECKPOINT_PAGES)
+        return SQLITE_OK;
+    int mode = pages > LONG_LOG_PAGES ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_PASSIVE;
+    sqlite3_busy_timeout(database, 0);
+    sqlite3_wal_checkpoint_v2(database, name, mode, NULL, NULL);
+    sqlite3_busy_timeout(database, BUSY_TIMEOUT_MS);
+    return SQLITE_OK;
+}
+
 static void set_up_writer(struct connection *connection)
 {
     /* With its log files left in place, the store opens on a full disk too. */
@@ -70,6 +83,8 @@ static void set_up_writer(struct connection *connection)
     sql_script(&connection->transaction, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                                          "PRAGMA journal_size_limit = 16777216;"
                                          "PRAGMA foreign_keys = ON");
+    if (!sql_failed(&connection->transaction))
+        sqlite3_wal_hook(connection->database, checkpoint, NULL);
 }
 
 struct transaction *driver_connect(const char *path, enum store_access access)

@@ -141,6 +141,19 @@ TEST(a_missing_or_foreign_file_is_named)
     assert_non_null(strstr(problem.message, "not a database"));
 }
 
+TEST(a_large_write_leaves_no_long_log_for_the_next)
+{
+    enum { LARGE_BYTES = 20 * 1024 * 1024 };
+    g_autofree char *body = g_malloc0(LARGE_BYTES);
+    struct transaction *transaction = sql_begin(store, STORE_READ_WRITE);
+    add_note(transaction, SLICE("large"), (struct slice){body, LARGE_BYTES});
+    assert_int_equal(sql_end(transaction, &problem), OK);
+    g_autofree char *path = path_of("stint.db-wal");
+    GStatBuf log;
+    assert_int_equal(g_stat(path, &log), 0);
+    assert_int_equal(log.st_size, 0);
+}
+
 #define STORE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -149,6 +162,7 @@ int main(void)
         STORE_TEST(values_come_back_as_they_went_in),
         STORE_TEST(the_first_failure_undoes_the_whole_transaction),
         STORE_TEST(a_reader_keeps_its_snapshot_and_waits_for_no_writer),
+        STORE_TEST(a_large_write_leaves_no_long_log_for_the_next),
         STORE_TEST(only_the_owner_can_read_the_files),
         STORE_TEST(a_newer_format_is_refused_untouched),
         STORE_TEST(a_missing_or_foreign_file_is_named),
