@@ -1,9 +1,9 @@
 #include <stdio.h>
 
-#include "cli/ask.h"
+#include "cli/admin.h"
 #include "cli/output.h"
 
-static void print_adjustment(const json_t *answer)
+static void print_adjustment(json_t *answer)
 {
     const json_t *limits = json_object_get(answer, "limits");
     printf("Booked as %s.%s\n", json_string_value(json_object_get(answer, "id")),
@@ -15,16 +15,15 @@ static void print_adjustment(const json_t *answer)
 
 enum exit_code command_adjust(const struct command *command, int argc, char **argv)
 {
-    static const struct member_option options[] = {
-        {"amount", "amount", "AMOUNT", "Negative gives back"},
-        {"unit", "unit", "UNIT", "Such as credits or usd; --limit implies it"},
-        {"reason", "reason", "TEXT", "Why; it stays in the ledger"},
-        {"affects", "affects", "WHAT", "quota, bill or both (the default)"},
-        {"limit", "limit", "NAME", "Move only this quota"},
-        {"reset", "reset", NULL, "Give back all that the quotas have used"},
+    static const struct admin_option options[] = {
+        {"amount", OPTION_AMOUNT, "Negative gives back"},
+        {"unit", OPTION_TEXT, "Such as credits or usd; --limit implies it"},
+        {"reason", OPTION_TEXT, "Why; it stays in the ledger"},
+        {"affects", OPTION_TEXT, "quota, bill or both (the default)"},
+        {"limit", OPTION_TEXT, "Move only this quota"},
+        {"reset", OPTION_SWITCH, "Give back all that the quotas have used"},
+        {0},
     };
-    const struct question question = {
-        "/v1/adjustments", "TENANT",          (const char *const[]){"tenant", NULL},
-        options,           COUNT_OF(options), print_adjustment};
-    return ask(&question, command, argc, argv);
+    const struct verb verb = {"", "TENANT", command->summary, "POST", "/v1/adjustments", VERB_NAMED, options, .print = print_adjustment};
+    return admin_run(command, &verb, argc, argv);
 }

@@ -5,6 +5,7 @@
 
 #include "cli/client.h"
 #include "cli/output.h"
+#include "control/csv.h"
 #include "policy/reader.h"
 
 enum { OPTIONS_MAX = 16, SHARED_OPTIONS = 6 };
@@ -20,6 +21,7 @@ struct order {
     char *if_match;
     GStrv unset;
     gboolean as_json;
+    gboolean as_csv;
     struct client client;
     struct buffer path;
     struct buffer query;
@@ -78,6 +80,8 @@ static void list_options(struct order *order, GOptionEntry *next)
                                  &order->if_match,
                                  "Only if it still has this ETag",
                                  "ETAG"};
+    if (verb->form == VERB_REPORT)
+        *next++ = (GOptionEntry){"csv", 0, 0, G_OPTION_ARG_NONE, &order->as_csv, "Print CSV", NULL};
     *next++ = (GOptionEntry){"json", 0, 0, G_OPTION_ARG_NONE, &order->as_json, "Print JSON", NULL};
     *next++ = (GOptionEntry){"url",       0,
                              0,           G_OPTION_ARG_STRING,
@@ -142,7 +146,8 @@ static json_t *value_of(enum option_form form, const char *text)
     int64_t number = 0;
     if (form == OPTION_AMOUNT && slice_to_integer(slice_of(text), &number))
         return json_integer(number);
-    if (form == OPTION_FLAG && (strcmp(text, "true") == 0 || strcmp(text, "false") == 0))
+    if ((form == OPTION_FLAG || form == OPTION_SWITCH) &&
+        (strcmp(text, "true") == 0 || strcmp(text, "false") == 0))
         return json_boolean(text[0] == 't');
     if (form != OPTION_LIST)
         return json_from_slice(slice_of(text));
@@ -165,7 +170,18 @@ static json_t *given_fields(const struct order *order)
                 fields, name,
                 value_of(sends_json(order->verb) ? options[index].form : OPTION_TEXT, text));
     }
+    if (order->verb->adapt)
+        order->verb->adapt(fields, order->as_json);
     return fields;
+}
+
+static void add_words(const struct order *order, json_t *body)
+{
+    g_autofree char *lower = g_ascii_strdown(order->verb->words, -1);
+    g_auto(GStrv) names = g_strsplit(g_strdelimit(lower, "[]", '\t'), " ", -1);
+    char **name = names + g_strv_length(names) - g_strv_length(order->words);
+    for (char **word = order->words; *word; word++, name++)
+        json_object_set_new(body, g_strstrip(*name), json_from_slice(slice_of(*word)));
 }
 
 static enum status fill_body(struct order *order, json_t *fields, struct problem *problem)
@@ -178,7 +194,7 @@ static enum status fill_body(struct order *order, json_t *fields, struct problem
     for (char **name = order->unset; name && *name; name++)
         json_object_set_new(body, g_strdelimit(*name, "-", '_'), json_null());
     if (order->verb->form == VERB_NAMED)
-        json_object_set_new(body, "name", json_from_slice(slice_of(*order->words)));
+        add_words(order, body);
     json_append(&order->body, body);
     return OK;
 }
@@ -191,6 +207,8 @@ static enum status ask(struct order *order, json_t *parameters, struct slice bod
     for (void *at = json_object_iter(parameters); at; at = json_object_iter_next(parameters, at))
         client_add_parameter(&order->query, json_object_iter_key(at),
                              json_string_value(json_object_iter_value(at)));
+    if (!order->client.url)
+        return verb->from_disk(order->client.file, buffer_slice(&order->query), out, problem);
     g_autofree char *path =
         g_strconcat(buffer_text(&order->path), buffer_text(&order->query), NULL);
     g_autofree char *match =
@@ -248,8 +266,10 @@ static enum status carry_out(struct order *order, const char *config, json_t **o
     g_autoptr(json_t) fields = given_fields(order);
     if (fill_path(order, problem) != OK ||
         (sends_json(order->verb) && fill_body(order, fields, problem) != OK) ||
-        client_open(&order->client, config, order->url, order->token, problem) != OK)
+        (order->verb->from_disk ? client_seek : client_open)(&order->client, config, order->url, order->token, problem) != OK)
         return problem->status;
+    if (order->verb->form == VERB_REPORT)
+        return ask(order, fields, (struct slice){0}, out, problem);
     if (order->verb->form == VERB_LIST)
         return ask_list(order, fields, out, problem);
     return order->verb->form == VERB_UPLOAD
@@ -275,6 +295,34 @@ static void print_object(json_t *object)
         puts("\nKeep the secret: it is not shown again.");
 }
 
+static enum exit_code print_csv(json_t *report)
+{
+    struct buffer text = {0};
+    struct problem problem;
+    if (csv_append_report(&text, report, &problem) != OK)
+        return command_fail(&problem);
+    fputs(buffer_text(&text), stdout);
+    buffer_free(&text);
+    return EXIT_DONE;
+}
+
+static enum exit_code print_answer(const struct order *order, json_t *answer)
+{
+    const struct verb *verb = order->verb;
+    if (order->as_csv)
+        return print_csv(answer);
+    if (order->as_json)
+        output_json(answer);
+    else if (verb->print)
+        verb->print(answer);
+    else if (verb->form == VERB_LIST)
+        output_table(json_object_get(answer, "items") ?: json_object_get(answer, "limits"),
+                     verb->columns);
+    else if (json_object_size(answer))
+        print_object(answer);
+    return EXIT_DONE;
+}
+
 static enum exit_code run_verb(const struct command *command, const struct verb *verb, int argc,
                                char **argv)
 {
@@ -284,10 +332,12 @@ static enum exit_code run_verb(const struct command *command, const struct verb 
     g_autofree char *name = g_strchomp(g_strjoin(" ", command->name, verb->name, NULL));
     INVOCATION invocation = {0};
     if (!invocation_read(&invocation, &(struct command){.name = name, .summary = verb->summary},
-                         verb->words, options, argc, argv))
+                         *verb->words ? verb->words : NULL, options, argc, argv))
         return EXIT_MISUSED;
     g_auto(GStrv) wanted = g_strsplit(verb->words, " ", -1);
-    if (g_strv_length(invocation.words) != g_strv_length(wanted)) {
+    guint count = g_strv_length(invocation.words);
+    guint most = g_strv_length(wanted);
+    if (count > most || count + (verb->words[0] == '[') < most) {
         fprintf(stderr, "Usage: stint %s [OPTION...] %s\n", name, verb->words);
         return EXIT_MISUSED;
     }
@@ -296,14 +346,7 @@ static enum exit_code run_verb(const struct command *command, const struct verb 
     struct problem problem;
     if (carry_out(&order, invocation.config, &answer, &problem) != OK)
         return command_fail(&problem);
-    if (order.as_json)
-        output_json(answer);
-    else if (verb->form == VERB_LIST)
-        output_table(json_object_get(answer, "items") ?: json_object_get(answer, "limits"),
-                     verb->columns);
-    else if (json_object_size(answer))
-        print_object(answer);
-    return EXIT_DONE;
+    return print_answer(&order, answer);
 }
 
 enum exit_code admin_run(const struct command *command, const struct verb *verbs, int argc,

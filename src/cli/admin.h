@@ -1,7 +1,9 @@
 /* admin.h: the commands that are calls to the admin API, as tables. */
 #pragma once
 
+#include "base/json.h"
 #include "cli/command.h"
+#include "policy/policy.h"
 
 enum option_form {
     OPTION_TEXT,
@@ -21,14 +23,15 @@ struct admin_option {
 enum verb_form {
     VERB_OBJECT, /* The options are the body. */
     VERB_NEW,    /* The same, and it fails if the object exists. */
-    VERB_NAMED,  /* The same, and the last word is the body's `name`. */
+    VERB_NAMED,  /* The same, and words that the path leaves are members: NAME is `name`. */
+    VERB_REPORT, /* The options are the query, and it can be printed as CSV. */
     VERB_LIST,   /* The options are the query, and pages are followed. */
     VERB_UPLOAD, /* The options are the query, and the last word is a file to send. */
 };
 
 struct verb {
     const char *name; /* NULL ends a table. */
-    const char *words;
+    const char *words; /* A first one in square brackets may be left out. */
     const char *summary;
     const char *method;
     /* Each "{}" takes a word. "{owner}" takes one such as tenant:acme, and is that owner's path. */
@@ -37,6 +40,13 @@ struct verb {
     const struct admin_option *options;
     const char *const *columns; /* Of a list. */
     const char *body;           /* JSON to start from. */
+
+    /* These three may be NULL. */
+    void (*adapt)(json_t *fields, bool as_json); /* Changes the options before they are sent. */
+    void (*print)(json_t *answer);               /* For people. */
+    /* Answers a GET from the files of a Stint that is not running. */
+    enum status (*from_disk)(const struct policy *file, struct slice query, json_t **out,
+                             struct problem *problem);
 };
 
 /* Runs the verb that argv[1] names. A verb named "" needs no word. */

@@ -27,7 +27,7 @@ static const char *given_or(const char *given, const char *variable)
     return given ?: value && *value ? value : NULL;
 }
 
-enum status client_open(struct client *client, const char *config, const char *url,
+enum status client_seek(struct client *client, const char *config, const char *url,
                         const char *token, struct problem *problem)
 {
     url = given_or(url, "STINT_URL");
@@ -40,19 +40,22 @@ enum status client_open(struct client *client, const char *config, const char *u
         client->token = g_strdup(token);
         return OK;
     }
-    struct policy *policy = NULL;
-    if (config_read(config, UNSET_IS_PLACEHOLDER, &policy, problem) != OK)
+    if (config_read(config, UNSET_IS_PLACEHOLDER, &client->file, problem) != OK)
         return problem->status;
-    struct settings settings = policy->site->settings;
+    struct settings settings = client->file->site->settings;
     settings.admin_token = token ? slice_of(token) : settings.admin_token;
-    enum status status = client_find(client, &settings, problem);
-    policy_free(policy);
-    return status != OK || client->url
-               ? status
-               : problem_set(
-                     problem, ERROR_UNAVAILABLE,
-                     "Stint is not running on %s; start it with `stint serve`, or give --url",
-                     config);
+    return client_find(client, &settings, problem);
+}
+
+enum status client_open(struct client *client, const char *config, const char *url,
+                        const char *token, struct problem *problem)
+{
+    enum status status = client_seek(client, config, url, token, problem);
+    if (status != OK || client->url)
+        return status;
+    return problem_set(problem, ERROR_UNAVAILABLE,
+                       "Stint is not running on %s; start it with `stint serve`, or give --url",
+                       config);
 }
 
 void client_clear(struct client *client)
@@ -60,6 +63,7 @@ void client_clear(struct client *client)
     g_clear_pointer(&client->url, g_free);
     g_clear_pointer(&client->pins, g_free);
     g_clear_pointer(&client->token, g_free);
+    g_clear_pointer(&client->file, policy_free);
 }
 
 static size_t collect(char *data, size_t size, size_t count, void *body)

@@ -3,12 +3,13 @@
 
 #include "base/json.h"
 #include "base/status.h"
-#include "policy/site.h"
+#include "policy/policy.h"
 
 struct client {
     char *url;  /* NULL if nobody is serving. */
     char *pins; /* The public keys that it may present; NULL without TLS. */
     char *token;
+    struct policy *file; /* The config, if client_seek has had to read it. */
 };
 
 /* Finds whoever serves from the settings' data directory. */
@@ -16,7 +17,11 @@ MUST_USE enum status client_find(struct client *client, const struct settings *s
                                  struct problem *problem);
 
 /* The server at `url`, else at $STINT_URL, else the one that serves from the config file. The token
- * is chosen likewise. Either may be NULL. Fails if nobody is serving. */
+ * is chosen likewise. Either may be NULL. */
+MUST_USE enum status client_seek(struct client *client, const char *config, const char *url,
+                                 const char *token, struct problem *problem);
+
+/* The same, but it fails if nobody is serving. */
 MUST_USE enum status client_open(struct client *client, const char *config, const char *url,
                                  const char *token, struct problem *problem);
 void client_clear(struct client *client);

@@ -1,9 +1,9 @@
 #include <stdio.h>
 
-#include "cli/ask.h"
+#include "cli/admin.h"
 #include "cli/output.h"
 
-static void print_explanation(const json_t *answer)
+static void print_explanation(json_t *answer)
 {
     const char *detail = json_string_value(json_object_get(answer, "detail"));
     const json_t *limits = json_object_get(answer, "limits");
@@ -19,19 +19,32 @@ static void print_explanation(const json_t *answer)
         puts(detail ?: "It meets no limit.");
 }
 
+static void move_member(json_t *fields, const char *from, const char *to)
+{
+    if (json_object_get(fields, from))
+        json_object_set(fields, to, json_object_get(fields, from));
+    json_object_del(fields, from);
+}
+
+/* To the API `key` is a secret, and to the commands a name. */
+static void rename_keys(json_t *fields, G_GNUC_UNUSED bool as_json)
+{
+    move_member(fields, "key", "key_name");
+    move_member(fields, "secret", "key");
+}
+
 enum exit_code command_explain(const struct command *command, int argc, char **argv)
 {
-    static const struct member_option options[] = {
-        {"tenant", "tenant", "NAME", "Who calls"},
-        {"key", "key_name", "NAME", "With this key of the tenant's"},
-        {"secret", "key", "SECRET", "Or with the key that has this secret"},
-        {"host", "host", "HOST", "The request's host"},
-        {"ip", "ip", "ADDRESS", "The caller's address (default: 127.0.0.1)"},
-        {"user", "user", "NAME", "The caller's user"},
-        {"origin", "origin", "ORIGIN", "The page that calls"},
+    static const struct admin_option options[] = {
+        {"tenant", OPTION_TEXT, "Who calls"},
+        {"key", OPTION_TEXT, "With the tenant's key of this name"},
+        {"secret", OPTION_TEXT, "Or with the key that has this secret"},
+        {"host", OPTION_TEXT, "The request's host"},
+        {"ip", OPTION_TEXT, "The caller's address (default: 127.0.0.1)"},
+        {"user", OPTION_TEXT, "The caller's user"},
+        {"origin", OPTION_TEXT, "The page that calls"},
+        {0},
     };
-    const struct question question = {
-        "/v1/explain", "[METHOD] PATH",   (const char *const[]){"method", "path", NULL},
-        options,       COUNT_OF(options), print_explanation};
-    return ask(&question, command, argc, argv);
+    const struct verb verb = {"", "[METHOD] PATH", command->summary, "POST", "/v1/explain", VERB_NAMED, options, .adapt = rename_keys, .print = print_explanation};
+    return admin_run(command, &verb, argc, argv);
 }

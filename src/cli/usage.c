@@ -2,11 +2,8 @@
 
 #include <stdio.h>
 
-#include "cli/client.h"
-#include "cli/command.h"
+#include "cli/admin.h"
 #include "cli/output.h"
-#include "control/csv.h"
-#include "policy/config.h"
 #include "registry/registry.h"
 
 static enum status report_from_books(const struct policy *policy, struct slice text, json_t **out,
@@ -29,23 +26,6 @@ static enum status report_from_books(const struct policy *policy, struct slice t
     g_clear_pointer(&store, store_close);
     arena_free(&arena);
     return good ? OK : problem->status;
-}
-
-static enum status get_report(const char *config, struct slice query, json_t **out,
-                              struct problem *problem)
-{
-    struct policy *policy = NULL;
-    if (config_read(config, UNSET_IS_PLACEHOLDER, &policy, problem) != OK)
-        return problem->status;
-    struct client client = {0};
-    g_autofree char *path = g_strdup_printf("/v1/usage%.*s", SLICE_PRINT(query));
-    enum status status = client_find(&client, &policy->site->settings, problem);
-    if (status == OK)
-        status = client.url ? client_get(&client, path, out, problem)
-                            : report_from_books(policy, query, out, problem);
-    client_clear(&client);
-    policy_free(policy);
-    return status;
 }
 
 static bool is_zero(const json_t *value)
@@ -95,72 +75,33 @@ static void print_report(json_t *report)
     output_table(rows, (const char *const *)columns->pdata);
 }
 
-static enum exit_code print_csv(json_t *report)
+static void group_by_tenant(json_t *fields, bool as_json)
 {
-    struct buffer text = {0};
-    struct problem problem;
-    if (csv_append_report(&text, report, &problem) != OK)
-        return command_fail(&problem);
-    fputs(buffer_text(&text), stdout);
-    buffer_free(&text);
-    return EXIT_DONE;
+    if (!as_json && !json_object_get(fields, "group_by"))
+        json_object_set_new(fields, "group_by", json_string("tenant"));
 }
 
 enum exit_code command_usage(const struct command *command, int argc, char **argv)
 {
-    static const struct {
-        const char *option;
-        const char *parameter;
-        const char *value;
-        const char *help;
-    } passed[] = {
-        {"group-by", "group_by", "LIST",
+    static const struct admin_option options[] = {
+        {"group-by", OPTION_LIST,
          "Any of project, tenant, key, user, plan, route, upstream and model, and one of hour, day "
          "and period (default in a table: tenant)"},
-        {"tenant", "tenant", "NAME", "Only this tenant and its descendants"},
-        {"from", "from", "TIME", "A date or time (default: the start of the month)"},
-        {"to", "to", "TIME", "The first date or time to leave out (default: the month's end)"},
-        {"timezone", "timezone", "WHICH", "tenant (the default) or utc"},
-        {"descendants", "descendants", "BOOLEAN", "false leaves a tenant's descendants out"},
-        {"project", "project", "NAME", "Only this project"},
-        {"key", "key", "NAME", "Only keys of this name"},
-        {"user", "user", "NAME", "Only this user"},
-        {"plan", "plan", "NAME", "Only calls under this plan"},
-        {"route", "route", "NAME", "Only this route"},
-        {"upstream", "upstream", "NAME", "Only this upstream"},
-        {"model", "model", "NAME", "Only this model"},
+        {"tenant", OPTION_TEXT, "Only this tenant and its descendants"},
+        {"from", OPTION_TEXT, "A date or time (default: the start of the month)"},
+        {"to", OPTION_TEXT, "The first date or time to leave out (default: the month's end)"},
+        {"timezone", OPTION_TEXT, "tenant (the default) or utc"},
+        {"descendants", OPTION_FLAG, "false leaves a tenant's descendants out"},
+        {"project", OPTION_TEXT, "Only this project"},
+        {"key", OPTION_TEXT, "Only keys of this name"},
+        {"user", OPTION_TEXT, "Only this user"},
+        {"plan", OPTION_TEXT, "Only calls under this plan"},
+        {"route", OPTION_TEXT, "Only this route"},
+        {"upstream", OPTION_TEXT, "Only this upstream"},
+        {"model", OPTION_TEXT, "Only this model"},
+        {0},
     };
-    char *values[COUNT_OF(passed)] = {0};
-    gboolean as_json = FALSE;
-    gboolean as_csv = FALSE;
-    GOptionEntry options[COUNT_OF(passed) + 3] = {
-        {"csv", 0, 0, G_OPTION_ARG_NONE, &as_csv, "Print CSV", NULL},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print JSON", NULL}};
-    for (size_t index = 0; index < COUNT_OF(passed); index++)
-        options[index + 2] = (GOptionEntry){
-            passed[index].option, 0, 0, G_OPTION_ARG_STRING, &values[index], passed[index].help,
-            passed[index].value};
-    INVOCATION invocation = {0};
-    if (!invocation_read(&invocation, command, NULL, options, argc, argv))
-        return EXIT_MISUSED;
-    if (!values[0] && !as_json)
-        values[0] = g_strdup("tenant");
-    struct buffer query = {0};
-    for (size_t index = 0; index < COUNT_OF(passed); index++) {
-        client_add_parameter(&query, passed[index].parameter, values[index]);
-        g_free(values[index]);
-    }
-    g_autoptr(json_t) report = NULL;
-    struct problem problem;
-    enum status status = get_report(invocation.config, buffer_slice(&query), &report, &problem);
-    buffer_free(&query);
-    if (status != OK)
-        return command_fail(&problem);
-    if (as_csv)
-        return print_csv(report);
-    if (as_json)
-        output_json(report);
-    else
-        print_report(report);
-    return EXIT_DONE;
+    const struct verb verb = {"", "", command->summary, "GET", "/v1/usage", VERB_REPORT, options,
+        .adapt = group_by_tenant, .print = print_report, .from_disk = report_from_books};
+    return admin_run(command, &verb, argc, argv);
 }

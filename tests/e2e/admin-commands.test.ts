@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-import { ADMIN_TOKEN, assert, assertHas, runStint, startGateway, test } from './support/index.ts';
+import { ADMIN_TOKEN, assert, assertHas, by, KEY, runStint, startGateway, test } from './support/index.ts';
 
 test('commands take a customer from plan to revoked key', async () => {
   const { stint } = await startGateway();
@@ -30,6 +30,22 @@ test('commands take a customer from plan to revoked key', async () => {
   await run('tenant delete çay/ev');
   const env = { STINT_URL: stint.controlUrl, STINT_TOKEN: ADMIN_TOKEN };
   assert.match((await runStint(['tenant', 'list'], { env })).stdout, /^NAME .*\nacme .*\n$/);
+});
+
+test('usage, adjust and explain reach a Stint by --url and --token alone', async () => {
+  const { stint } = await startGateway({ monthly: { quota: 5, per: 'month' } });
+  await stint.statuses(2, '/', by());
+  async function ask(line: string) {
+    const remote = ['--url', stint.controlUrl, '--token', ADMIN_TOKEN, '--json'];
+    const { code, stdout, stderr } = await runStint([...line.split(' '), ...remote]);
+    assert.equal(code, 0, `${line}: ${stderr}`);
+    return JSON.parse(stdout);
+  }
+  assert.equal((await ask('usage --tenant acme')).total.requests, 2);
+  assert.equal((await ask('adjust acme --limit monthly --amount -1 --reason x')).limits[0].used, 1);
+  assert.equal((await ask('adjust acme --limit monthly --reset --reason x')).limits[0].used, 0);
+  for (const line of ['POST / --tenant acme --key main', `/ --secret ${KEY}`])
+    assertHas(await ask(`explain ${line}`), { verdict: 'allowed', key: 'main' });
 });
 
 test('an import reads what spreadsheets save, and is all or nothing', async () => {
