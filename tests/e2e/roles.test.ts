@@ -24,6 +24,24 @@ async function world() {
   return { stint, admins, red };
 }
 
+/** Every call that needs a token. A unit test holds the control table to the same document. */
+function operations() {
+  const resolve = (item) => openApi().components.parameters[item.$ref?.split('/').pop()] ?? item;
+  return Object.entries<any>(openApi().paths).flatMap(([template, item]) =>
+    Object.entries<any>(item)
+      .filter(([method]) => method !== 'parameters' && template.startsWith('/v1/'))
+      .map(([method, operation]) => ({
+        template,
+        method: method.toUpperCase(),
+        roles: operation['x-roles'] as string[],
+        query: (operation.parameters ?? [])
+          .map(resolve)
+          .filter((parameter) => parameter.in === 'query')
+          .map(({ name }) => name) as string[],
+      })),
+  );
+}
+
 test('each role may make exactly its own calls', async () => {
   const { stint, admins } = await world();
   const decider = await stint.admin('/v1/tokens', { json: { role: 'decide_only' } });
@@ -33,26 +51,86 @@ test('each role may make exactly its own calls', async () => {
     viewer: 'viewer-secret',
     decide_only: decider.secret,
   };
-  for (const [template, item] of Object.entries<any>(openApi().paths)) {
-    for (const [method, operation] of Object.entries<any>(item)) {
-      const roles = operation['x-roles'];
-      if (!roles) continue;
-      const what = `${method} ${template}`;
-      if (method !== 'get')
-        assert.ok(!roles.includes('viewer') || /explain|session|log/.test(what), what);
-      const path = template.replace(/\{.*?\}/g, 'nothing');
-      // A body that nothing accepts, so that the calls that are let in change nothing.
-      const options = { method: method.toUpperCase(), ...(/^p/.test(method) && { body: '!' }) };
-      assert.equal((await stint.control(path, { ...options, key: 'unknown' })).status, 401, what);
-      for (const [role, key] of Object.entries(keys)) {
-        const answer = await stint.control(path, { ...options, key });
-        const barred = answer.status === 403 && /may not make this call/.test(answer.text);
-        assert.equal(barred, !roles.includes(role), `${role} ${what}: ${answer.text}`);
-      }
+  for (const { template, method, roles } of operations()) {
+    const what = `${method} ${template}`;
+    assert.ok(roles, `${what} has no roles`);
+    if (method !== 'GET')
+      assert.ok(!roles.includes('viewer') || /explain|session|log/.test(what), what);
+    const path = template.replace(/\{.*?\}/g, 'nothing');
+    // A body that nothing accepts, so that the calls that are let in change nothing.
+    const options = { method, ...(/^P/.test(method) && { body: '!' }) };
+    assert.equal((await stint.control(path, { ...options, key: 'unknown' })).status, 401, what);
+    for (const [role, key] of Object.entries(keys)) {
+      const answer = await stint.control(path, { ...options, key });
+      const barred = answer.status === 403 && /may not make this call/.test(answer.text);
+      assert.equal(barred, !roles.includes(role), `${role} ${what}: ${answer.text}`);
     }
   }
   await stint.admin('/v1/tokens/red-admin', { method: 'DELETE' });
   assert.equal((await stint.control('/v1/tenants', { key: admins.red })).status, 401);
+});
+
+test('no call shows or changes anything of another project, by its path or its query', async () => {
+  const { stint, red } = await world();
+  const namesOf = (project: string) => ({
+    project,
+    tenant: `${project}-co`,
+    parent: `${project}-co`,
+    owner: `tenant:${project}-co`,
+    plan: `${project}-plan`,
+    key: project,
+    token: `${project}-admin`,
+    author: `${project}-admin`,
+    name: `${project}-co`,
+  });
+  const shared = { tenant: 'holding', parent: 'holding', owner: 'tenant:holding' };
+  const words = (answer) => answer.text.replace(/"as_of":"[^"]*"/, '');
+  const changes = await stint.admin('/v1/audit');
+  for (const { template, method, query } of operations()) {
+    const fill = (names) => template.replace(/\{(.*?)\}/g, (_, part) => names[part] ?? 'current');
+    const targets = (names) => [
+      ...(/\{(project|tenant|plan|token)\}/.test(template) ? [fill(names)] : []),
+      ...query
+        .filter((part) => names[part])
+        .map((part) => `${fill(shared)}?${part}=${names[part]}`),
+    ];
+    // A PUT makes what is missing, so there it shows that a name is taken.
+    const compares = method !== 'PUT';
+    for (const [index, path] of targets(namesOf('blue')).entries()) {
+      const hidden = await red(path, { method });
+      if (method !== 'GET') assert.ok(hidden.status >= 400, `${method} ${path}`);
+      const missing = compares && (await red(targets(namesOf('gone'))[index], { method }));
+      if (missing)
+        assert.equal(words(hidden), words(missing).replaceAll('gone', 'blue'), `${method} ${path}`);
+    }
+    const grouping = query.includes('group_by') ? 'group_by=project,tenant,key,plan&' : '';
+    for (const path of method === 'GET' ? [`${fill(shared)}?`, ...targets(shared)] : []) {
+      const answer = await red(path.includes('?') ? path.replace('?', `?${grouping}`) : path);
+      assert.doesNotMatch(answer.text, /blue|acme/, path);
+    }
+  }
+  assert.deepEqual(await stint.admin('/v1/audit'), changes);
+});
+
+test("under a shared parent a project sees the common limit, and only its own usage", async () => {
+  const { stint, red } = await world();
+  await stint.admin('/v1/tenants/holding/limits/all', put({ quota: 10, per: 'month' }));
+  await stint.statuses(2, '/', by('blue'));
+  const explain = (json) => red('/v1/explain', { json: { path: '/', ...json } });
+  for (const answer of [await red('/v1/tenants/red-co/limits'), await explain(by('red'))]) {
+    const used = Object.fromEntries(answer.json.limits.map((limit) => [limit.name, limit.used]));
+    assert.deepEqual(used, { each: 1, all: 4 });
+  }
+  assert.equal((await red('/v1/usage?tenant=holding')).json.total.requests, 1);
+  const { events } = (await red('/v1/events?tenant=holding')).json;
+  assert.deepEqual(events.map(({ tenant }) => tenant), ['red-co']);
+  for (const [json, status] of [
+    [{ tenant: 'holding' }, 403],
+    [by('holding'), 404],
+    [by('blue'), 404],
+    [{ tenant: 'blue-co' }, 404],
+  ] as const)
+    assert.equal((await explain(json)).status, status);
 });
 
 test("another project's objects answer exactly as missing ones do", async () => {
