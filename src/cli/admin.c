@@ -266,7 +266,8 @@ static enum status carry_out(struct order *order, const char *config, json_t **o
     g_autoptr(json_t) fields = given_fields(order);
     if (fill_path(order, problem) != OK ||
         (sends_json(order->verb) && fill_body(order, fields, problem) != OK) ||
-        (order->verb->from_disk ? client_seek : client_open)(&order->client, config, order->url, order->token, problem) != OK)
+        (order->verb->from_disk ? client_seek : client_open)(&order->client, config, order->url,
+                                                             order->token, problem) != OK)
         return problem->status;
     if (order->verb->form == VERB_REPORT)
         return ask(order, fields, (struct slice){0}, out, problem);

@@ -30,7 +30,7 @@ enum verb_form {
 };
 
 struct verb {
-    const char *name; /* NULL ends a table. */
+    const char *name;  /* NULL ends a table. */
     const char *words; /* A first one in square brackets may be left out. */
     const char *summary;
     const char *method;

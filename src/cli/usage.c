@@ -101,7 +101,15 @@ enum exit_code command_usage(const struct command *command, int argc, char **arg
         {"model", OPTION_TEXT, "Only this model"},
         {0},
     };
-    const struct verb verb = {"", "", command->summary, "GET", "/v1/usage", VERB_REPORT, options,
-        .adapt = group_by_tenant, .print = print_report, .from_disk = report_from_books};
+    const struct verb verb = {"",
+                              "",
+                              command->summary,
+                              "GET",
+                              "/v1/usage",
+                              VERB_REPORT,
+                              options,
+                              .adapt = group_by_tenant,
+                              .print = print_report,
+                              .from_disk = report_from_books};
     return admin_run(command, &verb, argc, argv);
 }

@@ -1,7 +1,16 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-import { ADMIN_TOKEN, assert, assertHas, by, KEY, runStint, startGateway, test } from './support/index.ts';
+import {
+  ADMIN_TOKEN,
+  assert,
+  assertHas,
+  by,
+  KEY,
+  runStint,
+  startGateway,
+  test,
+} from './support/index.ts';
 
 test('commands take a customer from plan to revoked key', async () => {
   const { stint } = await startGateway();

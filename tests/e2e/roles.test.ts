@@ -112,7 +112,7 @@ test('no call shows or changes anything of another project, by its path or its q
   assert.deepEqual(await stint.admin('/v1/audit'), changes);
 });
 
-test("under a shared parent a project sees the common limit, and only its own usage", async () => {
+test('under a shared parent a project sees the common limit, and only its own usage', async () => {
   const { stint, red } = await world();
   await stint.admin('/v1/tenants/holding/limits/all', put({ quota: 10, per: 'month' }));
   await stint.statuses(2, '/', by('blue'));
@@ -123,7 +123,10 @@ test("under a shared parent a project sees the common limit, and only its own us
   }
   assert.equal((await red('/v1/usage?tenant=holding')).json.total.requests, 1);
   const { events } = (await red('/v1/events?tenant=holding')).json;
-  assert.deepEqual(events.map(({ tenant }) => tenant), ['red-co']);
+  assert.deepEqual(
+    events.map(({ tenant }) => tenant),
+    ['red-co'],
+  );
   for (const [json, status] of [
     [{ tenant: 'holding' }, 403],
     [by('holding'), 404],
