@@ -254,7 +254,8 @@ static enum status write_whole(struct edit *edit, struct writing *writing, struc
 {
     const struct principal *principal = &writing->call->principal;
     bool patches = !writing->creates;
-    if (drop_answer_members(writing, problem) != OK ||
+    if (!check_name(&(struct reader){.problem = problem, .path = "name"}, writing->place.name) ||
+        drop_answer_members(writing, problem) != OK ||
         object_write(edit, principal, writing->place, writing->body, patches, problem) != OK)
         return problem->status;
     if (writing->place.scope != SCOPE_TENANT || !has_member(writing->body, "keys"))

@@ -130,7 +130,7 @@ test('bad input gets a 4xx that names the field, and changes nothing', async () 
     [ann, put([]), 400],
     [ann, { method: 'PUT', body: '{"plan":' }, 400],
     [ann, patch(), 404],
-    ['/v1/tenants/%ff', put(), 400],
+    ['/v1/tenants/%ff', put(), 400, 'name'],
     ['/v1/tenants/t0/limits/%ff', put({ rate: '1/s' }), 400, 'name'],
     ['/v1/tenants/t0/limits/x', DELETE, 404],
     ['/v1/tenants/t0', patch({ parent: 't3' }), 400, 'parent'],
