@@ -24,8 +24,13 @@ enum exit_code command_adjust(const struct command *command, int argc, char **ar
         {"reset", OPTION_SWITCH, "Give back all that the quotas have used"},
         {0},
     };
-    const struct verb verb = {
-        "",         "TENANT", command->summary,         "POST", "/v1/adjustments",
-        VERB_NAMED, options,  .print = print_adjustment};
+    const struct verb verb = {.name = "",
+                              .words = "TENANT",
+                              .summary = command->summary,
+                              .method = "POST",
+                              .path = "/v1/adjustments",
+                              .form = VERB_NAMED,
+                              .options = options,
+                              .print = print_adjustment};
     return admin_run(command, &verb, argc, argv);
 }

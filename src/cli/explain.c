@@ -45,8 +45,14 @@ enum exit_code command_explain(const struct command *command, int argc, char **a
         {"origin", OPTION_TEXT, "The page that calls"},
         {0},
     };
-    const struct verb verb = {"",      "[METHOD] PATH",      command->summary,
-                              "POST",  "/v1/explain",        VERB_NAMED,
-                              options, .adapt = rename_keys, .print = print_explanation};
+    const struct verb verb = {.name = "",
+                              .words = "[METHOD] PATH",
+                              .summary = command->summary,
+                              .method = "POST",
+                              .path = "/v1/explain",
+                              .form = VERB_NAMED,
+                              .options = options,
+                              .adapt = rename_keys,
+                              .print = print_explanation};
     return admin_run(command, &verb, argc, argv);
 }
