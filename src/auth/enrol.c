@@ -98,8 +98,8 @@ enum status enrol(struct enrolments *enrolments, struct id issuer, const struct 
 {
     struct enrolment enrolment = {enrolments, issuer, .claims = claims};
     if (plan_claims_recall(enrolments->plan_claims, claims->tenant_id, problem) != OK ||
-        registry_write(enrolments->registry, SLICE("(jwt)"), write_tenant, &enrolment, problem) !=
-            OK)
+        registry_write(enrolments->registry, SLICE(JWT_AUTHOR_NAME), write_tenant, &enrolment,
+                       problem) != OK)
         return problem->status;
     /* The tenant's own `plan_claimed` is lost when the tenant is replaced through the API. */
     if (enrolment.sets_plan)

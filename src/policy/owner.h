@@ -106,6 +106,7 @@ extern const char *const role_names[];
 
 /* What `admin_token` is called in the audit trail. No other token may have this name. */
 #define ADMIN_TOKEN_NAME "admin"
+#define JWT_AUTHOR_NAME "(jwt)" /* Who the audit trail says wrote a tenant that a JWT names. */
 
 /* For the control port. It has no limits. */
 struct token {

@@ -130,6 +130,8 @@ static bool check_token(struct reader *reader, json_t *value, const struct token
 {
     if (slice_equal(token->owner.name, SLICE(ADMIN_TOKEN_NAME)))
         return reader_fail(reader, "this name stands for admin_token; choose another");
+    if (slice_equal(token->owner.name, SLICE(JWT_AUTHOR_NAME)))
+        return reader_fail(reader, "this name stands for JWT callers; choose another");
     if (has_member(value, "secret") == has_member(value, "sha256"))
         return reader_fail(reader, "a token needs either secret or sha256");
     if (!has_member(value, "role"))

@@ -52,6 +52,11 @@ enum status edit_put(struct edit *edit, struct place place, json_t *value, struc
         return problem_set(problem, ERROR_TOO_LARGE, "a %s can have at most %d bytes of JSON",
                            scope_names[place.scope], DOCUMENT_MAX_BYTES);
     }
+    if (place.scope == SCOPE_TOKEN &&
+        digest_equal(&((const struct token *)owner)->digest, &edit->draft->site->admin_digest)) {
+        owner_release(owner);
+        return problem_at(problem, ERROR_CONFLICT, "secret", "another token has this secret");
+    }
     if (policy_put(edit->draft, owner, problem) != OK)
         return problem->status;
     touch_of(edit, owner)->after = owner;

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-import { assert, assertHas, by, keyed, startGateway, test } from './support/index.ts';
+import { ADMIN_TOKEN, assert, assertHas, by, keyed, startGateway, test } from './support/index.ts';
 
 const monthly = (quota: number) => ({ limits: { monthly: { quota, per: 'month' } } });
 const put = (json = {}, headers = {}) => ({ method: 'PUT', json, headers });
@@ -144,6 +144,8 @@ test('bad input gets a 4xx that names the field, and changes nothing', async () 
     ['/v1/tenants/acme/keys/main/revoke', { method: 'POST' }, 409],
     ['/v1/tenants/acme/keys', { json: { name: 'main' } }, 409, 'name'],
     ['/v1/tokens', { json: { role: 'project_admin' } }, 400, 'project'],
+    ['/v1/tokens', { json: { role: 'viewer', secret: ADMIN_TOKEN } }, 409, 'secret'],
+    ['/v1/tokens', { json: { role: 'viewer', name: '(jwt)' } }, 400],
     ['/v1/tenants?limit=0', {}, 400, 'limit'],
     ['/v1/audit?kind=tenants', {}, 400, 'kind'],
   ];
