@@ -15,6 +15,7 @@ struct enqueuing {
     struct passage *passage;
     const struct fallback *fallback;
     const char *lack; /* Of room. */
+    int64_t retry_after_ms;
     struct queue_change change;
     struct task task;
 };
@@ -23,7 +24,8 @@ struct queue_wait enqueue_wait(const struct passage *passage)
 {
     const struct call *call = &passage->call;
     int64_t now_ms = meter_now(passage->proxy->meter).time_ms;
-    if (!call->blocker)
+    /* What refused a fallback says nothing of the route's own upstream, where the call will run. */
+    if (!call->blocker || passage->attempt.fallback)
         return (struct queue_wait){.due_ms = now_ms + SECOND_MS};
     /* No room is kept for a call that only a change of the limit can let in. */
     if (call->retry_after_ms == NEVER_MS || call->blocker->amount > call->blocker->allowance)
@@ -32,9 +34,18 @@ struct queue_wait enqueue_wait(const struct passage *passage)
                                call->blocker->counter, call->blocker->amount};
 }
 
+/* That of the first attempt, likewise. */
+static int64_t first_wait_ms(const struct passage *passage)
+{
+    const struct detour *first = passage->detour;
+    while (first->earlier)
+        first = first->earlier;
+    return MAX(first->retry_after_ms, SECOND_MS);
+}
+
 static enum flow answer_full(struct passage *passage)
 {
-    passage->call.retry_after_ms = MAX(passage->call.retry_after_ms, SECOND_MS);
+    passage->call.retry_after_ms = passage->enqueuing->retry_after_ms;
     return answer_refuse(passage, ERROR_QUEUE_FULL, passage->enqueuing->lack);
 }
 
@@ -57,6 +68,7 @@ enum flow enqueue_try(struct passage *passage, const struct fallback *fallback)
     passage->enqueuing = ARENA_NEW(call->arena, struct enqueuing, 1);
     passage->enqueuing->passage = passage;
     passage->enqueuing->fallback = fallback;
+    passage->enqueuing->retry_after_ms = first_wait_ms(passage);
     const char *lack =
         queue_lacks_room(passage->proxy->queue, call->facts.tenant->owner.name, length);
     if (lack)
@@ -134,9 +146,8 @@ enum flow step_enqueue(struct passage *passage)
     const char *lack = queue_add(passage->proxy->queue, &enqueuing->change, enqueue_wait(passage));
     if (lack)
         return pass_over_full(passage, lack);
-    int64_t retry_after_ms = MAX(call->retry_after_ms, SECOND_MS);
     fallback_take(passage, enqueuing->fallback);
-    call->retry_after_ms = retry_after_ms;
+    call->retry_after_ms = enqueuing->retry_after_ms;
     passage->step = STEP_ENQUEUE + 1;
     return passage_suspend(passage, after_saving);
 }

@@ -165,8 +165,12 @@ enum flow fallback_begin(struct passage *passage, struct fallbacks list, struct 
         passage->detour_count == DETOURS_MAX)
         return fallback_next(passage);
     struct detour *detour = ARENA_NEW(passage->call.arena, struct detour, 1);
-    *detour =
-        (struct detour){list, 0, limit, facts->upstream->owner.name, facts->model, passage->detour};
+    *detour = (struct detour){.list = list,
+                              .limit = limit,
+                              .upstream = facts->upstream->owner.name,
+                              .model = facts->model,
+                              .retry_after_ms = passage->call.retry_after_ms,
+                              .earlier = passage->detour};
     passage->detour = detour;
     passage->detour_count++;
     return fallback_next(passage);

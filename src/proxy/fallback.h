@@ -12,6 +12,7 @@ struct detour {
     struct id limit; /* The binding that refused; unset for a failure. */
     struct slice upstream;
     struct slice model;
+    int64_t retry_after_ms;
     struct detour *earlier;
 };
 

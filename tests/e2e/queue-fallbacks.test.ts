@@ -1,0 +1,35 @@
+// The queue as the last of several fallbacks.
+import { assert, by, gateway, startStint, startUpstream, test } from './support/index.ts';
+import { DAY_MS, FRIDAY, reaches } from './support/queue.ts';
+
+const LIST = [{ failover: 'spare' }, 'queue'];
+
+/** The spare's quota for the year is spent by one call. */
+async function startWithSpare(app: object) {
+  const upstream = await startUpstream();
+  const upstreams = {
+    app: { url: upstream.url, ...app },
+    spare: { reply: { body: 'spare' }, limits: { yearly: { quota: 1, per: 'year' } } },
+  };
+  return { upstream, stint: await startStint({ ...gateway(''), upstreams }, { time: FRIDAY }) };
+}
+
+test("a queued call waits for its own upstream's quota, and not for its failover's", async () => {
+  const limits = { daily: { quota: 1, per: 'day', on_exceed: LIST } };
+  const { stint } = await startWithSpare({ limits });
+  assert.deepEqual(await stint.statuses(2, '/', by()), [200, 200]);
+  const { status, headers } = await stint.call('/', by());
+  assert.equal(status, 202);
+  assert.ok(Math.abs(+headers['retry-after'] - 14 * 3600) < 120, headers['retry-after']);
+  stint.clock.advance(DAY_MS);
+  assert.equal((await reaches(stint, headers.location, 'done')).response.body, 'ok');
+});
+
+test("a call queued for a failure does not wait for its failover's quota", async () => {
+  const { stint, upstream } = await startWithSpare({ on_error: LIST });
+  upstream.respond = (response) => response.writeHead(upstream.calls.length > 2 ? 200 : 500).end();
+  assert.equal((await stint.call('/', by())).text, 'spare');
+  const { status, headers } = await stint.call('/', by());
+  assert.deepEqual([status, headers['retry-after']], [202, '1']);
+  await reaches(stint, headers.location, 'done');
+});
