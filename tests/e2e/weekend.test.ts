@@ -2,7 +2,7 @@
 import { assert, by, keyed, load, startStint, startUpstream, test } from './support/index.ts';
 import { DAY_MS, FRIDAY } from './support/queue.ts';
 
-const CENTS = { maps: 50, maps2: 70 };
+const CENTS = { maps: 200, maps2: 150 };
 const BUDGET_CENTS = { maps: 5000, maps2: 1000 };
 
 test('a loop over a weekend costs no more than the budgets, and still gets answers', async () => {
@@ -42,8 +42,8 @@ test('a loop over a weekend costs no more than the budgets, and still gets answe
     const seen: Record<string, number> = {};
     // New addresses come first, and spend the budget. Then come the day before's, now stale.
     const address = (index: number) => {
-      const place = index % 400;
-      return place < 300 ? `${day}-${place}` : `${day - 1}-${place - 300}`;
+      const place = index % 80;
+      return place < 60 ? `${day}-${place}` : `${day - 1}-${place - 60}`;
     };
     const send = async (index: number, agent) => {
       const path = `/geocode?address=${address(index)}`;
@@ -57,7 +57,7 @@ test('a loop over a weekend costs no more than the budgets, and still gets answe
       seen[kind] = (seen[kind] ?? 0) + 1;
       return answer;
     };
-    await load({ calls: 800, send });
+    await load({ calls: 240, send });
 
     assert.equal(maps.calls.splice(0).length * CENTS.maps, BUDGET_CENTS.maps);
     assert.equal(maps2.calls.splice(0).length, Math.floor(BUDGET_CENTS.maps2 / CENTS.maps2));
@@ -68,8 +68,8 @@ test('a loop over a weekend costs no more than the budgets, and still gets answe
       'quota_exceeded',
       ...(day ? ['stale'] : []),
     ]);
-    assert.equal(seen.bought, 100);
+    assert.equal(seen.bought, 25);
     stint.clock.advance(DAY_MS);
   }
-  assert.equal((await stint.usage()).total.usd, '179.4');
+  assert.equal((await stint.usage()).total.usd, '177');
 });
