@@ -1,6 +1,15 @@
-// The queue as the last of several fallbacks.
-import { assert, by, gateway, startStint, startUpstream, test } from './support/index.ts';
-import { DAY_MS, FRIDAY, reaches } from './support/queue.ts';
+// The way into the queue: after other fallbacks, and with a caller that leaves.
+import {
+  assert,
+  by,
+  gateway,
+  request,
+  startStint,
+  startUpstream,
+  test,
+  waitFor,
+} from './support/index.ts';
+import { DAY_MS, FRIDAY, queueMetric, reaches } from './support/queue.ts';
 
 const LIST = [{ failover: 'spare' }, 'queue'];
 
@@ -32,4 +41,22 @@ test("a call queued for a failure does not wait for its failover's quota", async
   const { status, headers } = await stint.call('/', by());
   assert.deepEqual([status, headers['retry-after']], [202, '1']);
   await reaches(stint, headers.location, 'done');
+});
+
+test('a caller may hang up while its call is read or saved, and only whole calls run', async () => {
+  const limits = { daily: { quota: 0, per: 'day', on_exceed: 'queue' } };
+  const upstream = await startUpstream();
+  const stint = await startStint(gateway(upstream.url, limits));
+  for (let index = 0; index < 20; index++) {
+    const caller = await stint.connect();
+    const body = index % 2 ? 'whole' : 'wh';
+    caller.socket.write(request('POST /', 'Content-Length: 5') + body, () =>
+      caller.socket.destroy(),
+    );
+  }
+  const last = await stint.call('/', by('acme', { body: 'whole' }));
+  await stint.reload(gateway(upstream.url));
+  await reaches(stint, last.headers.location, 'done');
+  await waitFor(async () => (await queueMetric(stint, 'calls')) === 0);
+  assert.deepEqual(new Set(upstream.calls.map(({ body }) => `${body}`)), new Set(['whole']));
 });
