@@ -124,25 +124,35 @@ void identify_cancel(struct identifying *identifying)
     identifying->errand = NULL;
 }
 
+/* ERROR_NOT_FOUND or ERROR_UNAVAILABLE where a fetch might help. */
+static enum status try_keys(struct jwks *jwks, const struct jwt *jwt, struct problem *problem)
+{
+    if (jwt->issuer->jwks_url.length == 0)
+        return jwt_check_signature(jwt, jwt->issuer->keys, problem);
+    struct key_set *set = jwks_keys(jwks, jwt->issuer);
+    if (!set)
+        return problem_set(problem, ERROR_UNAVAILABLE, "the issuer's keys cannot be fetched");
+    enum status status = jwt_check_signature(jwt, set->keys, problem);
+    key_set_release(set);
+    return status;
+}
+
 static enum status check_signature(struct identifying *identifying, const struct jwt *jwt,
                                    struct problem *problem)
 {
     struct jwks *jwks = identifying->identifier->jwks;
-    bool is_published = jwt->issuer->jwks_url.length > 0;
-    struct key_set *set = is_published ? jwks_keys(jwks, jwt->issuer) : NULL;
-    bool has_no_keys = is_published && !set;
-    enum status status = jwt_check_signature(jwt, set ? set->keys : jwt->issuer->keys, problem);
-    g_clear_pointer(&set, key_set_release);
-    if (status != ERROR_NOT_FOUND)
-        return status;
-    if (is_published && !identifying->has_fetched) {
+    uint64_t generation = jwks_generation(jwks);
+    enum status status = try_keys(jwks, jwt, problem);
+    if ((status == ERROR_NOT_FOUND || status == ERROR_UNAVAILABLE) &&
+        jwt->issuer->jwks_url.length && !identifying->has_fetched) {
         identifying->has_fetched = true;
         if (!jwks_refetch(jwks, jwt->issuer, identifying->worker, &begin_errand(identifying)->task))
             g_clear_pointer(&identifying->errand, g_free);
+        /* The fetch that it would have waited for may have ended just now. */
+        if (!identifying->errand && generation != jwks_generation(jwks))
+            status = try_keys(jwks, jwt, problem);
     }
-    if (has_no_keys)
-        return problem_set(problem, ERROR_UNAVAILABLE, "the issuer's keys cannot be fetched");
-    return problem->status = ERROR_INVALID_KEY;
+    return status == ERROR_NOT_FOUND ? (problem->status = ERROR_INVALID_KEY) : status;
 }
 
 static void forget(struct cache *cache, struct checked *checked)
