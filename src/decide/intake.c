@@ -1,5 +1,7 @@
 #include "decide/intake.h"
 
+#include <pthread.h>
+
 #include "decide/events.h"
 #include "decide/visit.h"
 
@@ -7,13 +9,17 @@ enum { WAITING_MAX_BYTES = 32 * 1024 * 1024, ROUND_MAX = 256 };
 
 struct intake {
     struct meter *meter;
-    GAsyncQueue *queue; /* Of deliveries. The intake itself ends it. */
-    GThread *thread;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    GQueue queue; /* Of deliveries. */
+    bool stopping;
     _Atomic size_t waiting_bytes;
 };
 
 struct delivery {
     struct visit *visit;
+    GList link;
     struct task task;
     enum status status;
     struct problem problem;
@@ -64,15 +70,26 @@ static void finish_round(struct intake *intake, struct delivery **round, size_t 
     }
 }
 
+/* Waits for at least one delivery. None means that the intake is stopping. */
+static size_t take_round(struct intake *intake, struct delivery **round)
+{
+    size_t count = 0;
+    pthread_mutex_lock(&intake->lock);
+    while (intake->queue.length == 0 && !intake->stopping)
+        pthread_cond_wait(&intake->changed, &intake->lock);
+    while (count < ROUND_MAX && intake->queue.length)
+        round[count++] = g_queue_pop_head_link(&intake->queue)->data;
+    pthread_mutex_unlock(&intake->lock);
+    return count;
+}
+
 static void *keep_recording(void *context)
 {
     struct intake *intake = context;
     struct delivery *round[ROUND_MAX];
-    for (void *next; (next = g_async_queue_pop(intake->queue)) != intake;) {
-        size_t count = 0;
-        do
-            record(intake, round[count++] = next);
-        while (count < ROUND_MAX && (next = g_async_queue_try_pop(intake->queue)));
+    for (size_t count; (count = take_round(intake, round)) > 0;) {
+        for (size_t index = 0; index < count; index++)
+            record(intake, round[index]);
         finish_round(intake, round, count);
     }
     return NULL;
@@ -80,18 +97,21 @@ static void *keep_recording(void *context)
 
 struct intake *intake_start(struct meter *meter)
 {
-    struct intake *intake = g_new0(struct intake, 1);
-    intake->meter = meter;
-    intake->queue = g_async_queue_new();
-    intake->thread = g_thread_new("stint-events", keep_recording, intake);
+    struct intake *intake = g_new(struct intake, 1);
+    *intake = (struct intake){
+        .meter = meter, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    REQUIRE(pthread_create(&intake->thread, NULL, keep_recording, intake) == 0);
+    pthread_setname_np(intake->thread, "stint-events");
     return intake;
 }
 
 void intake_stop(struct intake *intake)
 {
-    g_async_queue_push(intake->queue, intake);
-    g_thread_join(intake->thread);
-    g_async_queue_unref(intake->queue);
+    pthread_mutex_lock(&intake->lock);
+    intake->stopping = true;
+    pthread_cond_signal(&intake->changed);
+    pthread_mutex_unlock(&intake->lock);
+    pthread_join(intake->thread, NULL);
     g_free(intake);
 }
 
@@ -108,5 +128,9 @@ void visit_events(struct visit *visit)
     delivery->visit = visit;
     delivery->task.run = answer;
     visit->away = true;
-    g_async_queue_push(intake->queue, delivery);
+    delivery->link.data = delivery;
+    pthread_mutex_lock(&intake->lock);
+    g_queue_push_tail_link(&intake->queue, &delivery->link);
+    pthread_cond_signal(&intake->changed);
+    pthread_mutex_unlock(&intake->lock);
 }
