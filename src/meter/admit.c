@@ -29,7 +29,7 @@ static enum admission refuse_for(struct meter *meter, struct call *call, const s
     call->retry_after_ms = retry_after_ms;
     /* What is kept for the queue is not yet spent, and like a hold sets off no alert. */
     bool is_kept = call->spoken_for && claim->amount <= claim_remaining(claim);
-    if (claim->fit == FIT_NO && !is_kept)
+    if (claim->fit == FIT_NO && !is_kept && !call->dry_run)
         watch_show(meter, &(struct sighting){SIGHT_REFUSED, call_binding(call, claim), claim,
                                              &call->facts, call->admitted.time_ms});
     return refuse(meter, call, claims_refusal(claim), claims_refusal_detail(call, claim));

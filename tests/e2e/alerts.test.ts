@@ -157,3 +157,12 @@ test("a project's token lists only its own project's alerts, a page at a time", 
     /of tenant bob has reached 90%/,
   );
 });
+
+test('a dry run that would be refused alerts nobody', async () => {
+  const { spend, settled } = await startAlerting(monthly(100, { alerts: 100 }));
+  await spend(99);
+  await spend(2, { dry_run: true });
+  assert.deepEqual(await settled(), []);
+  await spend(2);
+  assert.deepEqual(percents(await settled()), [100]);
+});
