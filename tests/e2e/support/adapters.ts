@@ -1,5 +1,6 @@
 // One call, as each door is asked about it. A new door joins the shared scenarios by a row here.
 import { connectRedis } from './doors.ts';
+import { envoyClient } from './envoy.ts';
 import { ADMIN_TOKEN, type Stint } from './stint.ts';
 
 export interface Ask {
@@ -56,6 +57,16 @@ export const DOORS: Record<string, Door> = {
         const words = ['STINT.CHECK', key, route, '-', 'IP', ip, 'USER', user, 'WITHCODE'];
         last = last.then(() => command(...words));
         return (await last)[4];
+      };
+    },
+  },
+  envoy: {
+    config: { envoy: '127.0.0.1:0' },
+    open: async (stint) => {
+      const ask = envoyClient(stint);
+      return async ({ ip, ...entries }) => {
+        const { code, problem } = await ask([{ ...entries, remote_address: ip }]);
+        return code === 'OK' ? 'ok' : problem.code;
       };
     },
   },
