@@ -43,10 +43,11 @@ static enum status prepare(struct decision *decision, const struct asker *asker,
     decision->ttl_ms = question->purpose != PURPOSE_HOLD ? 0
                        : question->ttl_ms                ? question->ttl_ms
                                                          : DEFAULT_TTL_MS;
-    if (question->id.length)
-        decision->once = once_of(SLICE("decision"),
-                                 call->facts.tenant ? call->facts.tenant->owner.name : SLICE(""),
-                                 question->id, question_fingerprint(question));
+    if (question->id.length) {
+        struct slice tenant = call->facts.tenant ? call->facts.tenant->owner.name : SLICE("");
+        decision->once = once_of(SLICE("decision"), asker_id_owner(asker, tenant), question->id,
+                                 question_fingerprint(question));
+    }
     holds_expire(asker->meter, asker->now_ms);
     return OK;
 }

@@ -75,11 +75,11 @@ static enum status resolve(const struct question *question, struct slice source,
         return problem->status;
     hindsight->outcome = outcome_of_status(hindsight->status);
     const struct tenant *tenant = entry->call.facts.tenant;
+    struct slice name = tenant ? tenant->owner.name : hindsight->event.labels[LABEL_TENANT];
     if (question->id.length)
         hindsight->once =
             once_of(arena_format(asker->arena, "event %.*s", SLICE_PRINT(source)),
-                    tenant ? tenant->owner.name : hindsight->event.labels[LABEL_TENANT],
-                    question->id, question_fingerprint(question));
+                    asker_id_owner(asker, name), question->id, question_fingerprint(question));
     return OK;
 }
 

@@ -15,6 +15,14 @@ enum status asker_identify(struct asker *asker, struct slice token, struct probl
     return principal_check(&asker->principal, PERMIT_DECIDE, problem);
 }
 
+struct slice asker_id_owner(const struct asker *asker, struct slice tenant)
+{
+    /* No tenant's name has a control character. */
+    return tenant.length || !principal_is_confined(&asker->principal)
+               ? tenant
+               : arena_format(asker->arena, "\n%.*s", SLICE_PRINT(asker->principal.project.name));
+}
+
 /* Each returns what the text should have been, or NULL if it was. */
 typedef const char *field_reader(struct question *question, struct slice text, void *member);
 

@@ -21,6 +21,9 @@ struct asker {
 MUST_USE enum status asker_identify(struct asker *asker, struct slice token,
                                     struct problem *problem);
 
+/* Whose ids a call has. Without a tenant, each project has its own. */
+struct slice asker_id_owner(const struct asker *asker, struct slice tenant);
+
 enum purpose { PURPOSE_CHECK, PURPOSE_HOLD, PURPOSE_SETTLE, PURPOSE_EVENT };
 
 /* Zeroed, it is a check that states nothing. */

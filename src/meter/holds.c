@@ -233,7 +233,8 @@ static enum status close_locked(struct meter *meter, struct call *call, struct c
                                  "this hold expired too long ago to be settled; unless it was "
                                  "settled before, send its usage as an event");
     }
-    if (closing->project.length && !slice_equal(closing->project, hold->labels[LABEL_PROJECT]))
+    if (closing->project.length && hold->labels[LABEL_TENANT].length &&
+        !slice_equal(closing->project, hold->labels[LABEL_PROJECT]))
         return problem_set(problem, ERROR_NOT_FOUND, "there is no such hold");
     closing->late = hold->terms.deadline_ms <= now_ms;
     if (hold_settle(meter, hold, call, closing, problem) != OK)

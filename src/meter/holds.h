@@ -41,7 +41,7 @@ struct closing {
     struct stated usage; /* What it leaves out was used as it was held. */
     struct slice model;  /* If not the hold's. */
     int status;          /* What the caller was answered; may be 0. */
-    /* Unless empty, a hold of another project is not found. */
+    /* Unless empty, a hold of a tenant outside this project is not found. */
     struct slice project;
 
     /* The result. */

@@ -147,3 +147,16 @@ test('holds are bounded in number, and expired ones give up their places', async
   assertHas(await settle((await hold()).hold), { repeated: false });
   assert.equal((await stint.control(`/v1/holds/${old.hold}/settle`, { json: {} })).status, 409);
 });
+
+test("on an open route a project's token settles its own holds, and has ids of its own", async () => {
+  const token = (project) => ({ role: 'decide_only', project, secret: `${project}-token-secret` });
+  const tokens = { shop: token('shop'), blog: token('blog') };
+  const { stint } = await startDeciding({}, { projects: { shop: {}, blog: {} }, tokens });
+  for (const { secret: key } of Object.values(tokens)) {
+    const ask = async (path, json) => (await stint.control(path, { json, key })).json;
+    const held = await ask('/v1/holds', { route: 'status', id: '1' });
+    assertHas(held, { allowed: true, repeated: undefined });
+    assertHas(await ask(`/v1/holds/${held.hold}/settle`, {}), { repeated: false });
+    assertHas(await ask('/v1/events', { route: 'status', id: '1' }), { accepted: 1 });
+  }
+});
