@@ -164,7 +164,8 @@ static enum status append(struct meter *meter, struct hindsight *hindsight,
     struct charge receipt = receipt_charge(&once->receipt, RECEIPT_CHARGED);
     struct event event = hindsight->event;
     event.dedup_id = once->text;
-    booking_describe(&event, hindsight->call, settlement, once->text.length ? &receipt : NULL);
+    booking_describe(&event, hindsight->call, settlement,
+                     once->text.length ? &receipt : hindsight->withdrawal);
     for (size_t label = 0; label < LABEL_COUNT; label++) {
         if (hindsight->event.labels[label].length && label != LABEL_MODEL)
             event.labels[label] = hindsight->event.labels[label];

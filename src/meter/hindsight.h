@@ -11,8 +11,9 @@ struct hindsight {
     struct event event; /* Its kind, hold and terms. Labels that are set here win. */
     enum outcome outcome;
     int status;
-    struct once once;          /* The caller has taken its receipt, and closes it. */
-    const struct claim *taken; /* What a hold took for it. */
+    struct once once;                /* The caller has taken its receipt, and closes it. */
+    const struct charge *withdrawal; /* Journalled if there is no `once`; may be NULL. */
+    const struct claim *taken;       /* What a hold took for it. */
     size_t taken_count;
     /* Remembers what periods that have ended had used, for their overage: counters' ids to sums,
      * both for g_free. With it the books may be read, which blocks. */

@@ -72,7 +72,12 @@ static bool counts_by_address(const struct call *call)
 struct hold *hold_create(struct meter *meter, struct call *call, struct id id, int64_t deadline_ms,
                          struct slice dedup_id, const struct charge *receipt)
 {
-    struct hold_terms terms = {id, deadline_ms, call->units, counts_by_address(call), {{0}}};
+    struct hold_terms terms = {.id = id,
+                               .deadline_ms = deadline_ms,
+                               .units = call->units,
+                               .has_address = counts_by_address(call)};
+    if (receipt)
+        terms.receipt = *receipt;
     if (terms.has_address)
         terms.address = call->facts.address;
     struct event event = {.kind = EVENT_RESERVATION,
@@ -187,10 +192,17 @@ enum status hold_settle(struct meter *meter, struct hold *hold, struct call *cal
         call->expected = hold->expected;
         hindsight.event.latency_us = MAX(meter_now(meter).time_ms - hold->time_ms, 1) * 1000;
     }
+    /* As at the proxy, a call that is not billed leaves its id free, or its retry would be free. */
+    struct charge withdrawal = hold->terms.receipt;
+    withdrawal.amount = -withdrawal.amount;
+    if (withdrawal.amount && hindsight.outcome != OUTCOME_ANSWERED)
+        hindsight.withdrawal = &withdrawal;
     int64_t price = call->facts.route ? call->facts.route->price : 0;
     if (stated_apply(&closing->usage, call, price, hold->time_ms, problem) != OK ||
         hindsight_record(meter, &hindsight, problem) != OK)
         return problem->status;
+    if (hindsight.withdrawal)
+        receipts_withdraw(meter->receipts, &withdrawal);
     hold_give_back(meter, hold);
     return OK;
 }

@@ -10,6 +10,7 @@ struct hold_terms {
     uint32_t units;
     uint32_t has_address;
     struct address address;
+    struct charge receipt; /* Of the caller's id. Its amount is 0 if there is none. */
 };
 
 /* Borrows nothing from a policy, so it keeps none alive. */

@@ -167,8 +167,19 @@ void receipts_close(struct receipts *receipts, const struct receipt *receipt)
     pthread_mutex_unlock(&shard->lock);
 }
 
+void receipts_withdraw(struct receipts *receipts, const struct charge *withdrawal)
+{
+    struct shard *shard = lock_shard(receipts, withdrawal->counter);
+    struct entry *entry = g_hash_table_lookup(shard->entries, &withdrawal->counter);
+    if (entry && entry->state == RECEIPT_CHARGED && entry->until_ms == withdrawal->until_ms)
+        forget(receipts, shard, entry);
+    pthread_mutex_unlock(&shard->lock);
+}
+
 void receipts_restore(struct receipts *receipts, const struct charge *sum)
 {
+    if (sum->amount <= 0)
+        return; /* It was withdrawn. */
     uint64_t amount = (uint64_t)sum->amount;
     struct receipt receipt = {.id = sum->counter,
                               .owner = sum->table,

@@ -53,6 +53,9 @@ static inline void receipt_mark(struct receipt *receipt, enum receipt_state stat
 /* Ends the flight. An id that was not marked is free again. */
 void receipts_close(struct receipts *receipts, const struct receipt *receipt);
 
+/* Frees a charged id. `withdrawal` is the opposite of its charge, and has been journalled. */
+void receipts_withdraw(struct receipts *receipts, const struct charge *withdrawal);
+
 void receipts_restore(struct receipts *receipts, const struct charge *sum);
 
 /* Frees some of the ids whose time is up. From one thread. */

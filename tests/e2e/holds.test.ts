@@ -160,3 +160,25 @@ test("on an open route a project's token settles its own holds, and has ids of i
     assertHas(await ask('/v1/events', { route: 'status', id: '1' }), { accepted: 1 });
   }
 });
+
+test('a hold that ended unbilled leaves its id free, so that the retry is charged', async () => {
+  const { stint, hold, settle, release, total } = await startDeciding(LIMITS);
+  const job = { cost: 10, id: 'job' };
+  const attempt = async () => {
+    const verdict = await hold(job);
+    assertHas(verdict, { allowed: true, repeated: undefined });
+    return verdict.hold;
+  };
+  await release(await attempt());
+  await settle(await attempt(), { status: 502 });
+  await stint.kill();
+  await stint.start();
+  const resumed = await attempt();
+  await stint.restart();
+  await release(resumed);
+  await stint.restart();
+  assertHas(await settle(await attempt()), { repeated: false });
+  await stint.restart();
+  assertHas(await hold(job), { allowed: true, repeated: true });
+  assertHas(await total(), { requests: 1, credits: 10 });
+});
