@@ -113,9 +113,14 @@ static void count_tool_calls(struct usage *usage, const struct json_node *respon
 {
     int64_t searches = 0;
     int64_t file_searches = 0;
+    int64_t images = 0;
     FOR_EACH_CHILD (item, MEMBER(response, "output")) {
         searches += node_equals(MEMBER(item, "type"), SLICE("web_search_call"));
         file_searches += node_equals(MEMBER(item, "type"), SLICE("file_search_call"));
+        images += node_equals(MEMBER(item, "type"), SLICE("image_generation_call"));
+        /* The fee is for the container, however often it runs. */
+        usage->tool_uses[TOOL_CONTAINER] |=
+            node_equals(MEMBER(item, "type"), SLICE("code_interpreter_call"));
     }
     const struct json_node *stated =
         MEMBER(MEMBER(MEMBER(response, "tool_usage"), "web_search"), "num_requests");
@@ -123,6 +128,7 @@ static void count_tool_calls(struct usage *usage, const struct json_node *respon
     uses[TOOL_WEB_SEARCH] =
         node_is_set(stated) ? count_of(stated) : MAX(searches, uses[TOOL_WEB_SEARCH]);
     uses[TOOL_FILE_SEARCH] = MAX(file_searches, uses[TOOL_FILE_SEARCH]);
+    uses[TOOL_IMAGE] = MAX(images, uses[TOOL_IMAGE]);
 }
 
 static void read_responses(struct findings *findings, const struct json_node *root)
@@ -140,6 +146,8 @@ static void read_responses(struct findings *findings, const struct json_node *ro
     int64_t *uses = findings->usage.tool_uses;
     uses[TOOL_WEB_SEARCH] += node_equals(type, SLICE("response.web_search_call.completed"));
     uses[TOOL_FILE_SEARCH] += node_equals(type, SLICE("response.file_search_call.completed"));
+    uses[TOOL_IMAGE] += node_equals(type, SLICE("response.image_generation_call.completed"));
+    uses[TOOL_CONTAINER] |= node_equals(type, SLICE("response.code_interpreter_call.completed"));
     if (response == root && type)
         return;
     const struct json_node *status = MEMBER(response, "status");

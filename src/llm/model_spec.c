@@ -14,6 +14,8 @@ const char *const price_fields[PRICE_COUNT] = {
     [TOKENS_IMAGE_OUTPUT] = "image_output_per_million",
     [PRICE_FIRST_TOOL + TOOL_WEB_SEARCH] = "web_search_per_thousand",
     [PRICE_FIRST_TOOL + TOOL_FILE_SEARCH] = "file_search_per_thousand",
+    [PRICE_FIRST_TOOL + TOOL_CONTAINER] = "containers_per_thousand",
+    [PRICE_FIRST_TOOL + TOOL_IMAGE] = "images_per_thousand",
     [PRICE_REQUEST] = "requests_per_thousand",
 };
 

@@ -7,10 +7,12 @@
 /* Beyond this a sum can't become an int64_t. Stopping here keeps it from wrapping. */
 #define TOO_MUCH ((__int128)INT64_MAX * MILLION)
 
-/* Per million uses: what OpenAI and Anthropic charge. */
+/* Per million uses, where a model states none. The call is then marked as an estimate. */
 static const int64_t assumed_fees[SERVER_TOOL_COUNT] = {
     [TOOL_WEB_SEARCH] = 10000 * NANOS_PER_DOLLAR,
     [TOOL_FILE_SEARCH] = 2500 * NANOS_PER_DOLLAR,
+    [TOOL_CONTAINER] = 30000 * NANOS_PER_DOLLAR,
+    [TOOL_IMAGE] = 250000 * NANOS_PER_DOLLAR,
 };
 
 struct sum {

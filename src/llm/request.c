@@ -177,6 +177,10 @@ static void note_tool(struct reading *reading, struct slice escaped, const struc
         uses = ASSUMED_TOOL_USES;
     if (slice_starts_with(type, SLICE("file_search")))
         reading->request->tool_uses[TOOL_FILE_SEARCH] += MIN(uses, LARGEST_NUMBER);
+    else if (slice_equal(type, SLICE("image_generation")))
+        reading->request->tool_uses[TOOL_IMAGE] += MIN(uses, LARGEST_NUMBER);
+    else if (slice_equal(type, SLICE("code_interpreter")))
+        reading->request->tool_uses[TOOL_CONTAINER] = 1;
     else if (slice_contains(type, SLICE("web_search")) || slice_starts_with(type, SLICE("google")))
         reading->request->tool_uses[TOOL_WEB_SEARCH] += MIN(uses, LARGEST_NUMBER);
 }

@@ -19,7 +19,13 @@ enum token_class {
 };
 
 /* Tools that the provider runs and charges for by the use. */
-enum server_tool { TOOL_WEB_SEARCH, TOOL_FILE_SEARCH, SERVER_TOOL_COUNT };
+enum server_tool {
+    TOOL_WEB_SEARCH,
+    TOOL_FILE_SEARCH,
+    TOOL_CONTAINER,
+    TOOL_IMAGE,
+    SERVER_TOOL_COUNT
+};
 
 enum service_tier {
     SERVICE_STANDARD, /* Also "default", "auto", "scale" and any name not known. */

@@ -280,7 +280,7 @@ static void on_end(struct filter *filter, struct passage *passage)
 {
     struct miss *miss = CONTAINER_OF(filter, struct miss, filter);
     enum outcome outcome = passage->attempt.settlement.outcome;
-    bool is_good = miss->recording.stage == RECORDING_WHOLE &&
+    bool is_good = miss->recording.stage == RECORDING_WHOLE && !passage->attempt.carries_error &&
                    (outcome == OUTCOME_ANSWERED || outcome == OUTCOME_HUNG_UP);
     if (is_good)
         store(miss);

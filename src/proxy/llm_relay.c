@@ -212,6 +212,7 @@ static void on_settle(struct filter *filter, struct passage *passage)
     struct llm_attempt *attempt = attempt_of(filter);
     struct settlement *settlement = &passage->attempt.settlement;
     struct findings *findings = &attempt->answer.findings;
+    passage->attempt.carries_error = findings->failed && settlement->status < 300;
     settlement->spent.truncated = attempt->hold.base.truncated;
     if (settlement->outcome == OUTCOME_UNREACHED || settlement->outcome == OUTCOME_TIMED_OUT ||
         (settlement->status >= 300 && !findings->has_usage))

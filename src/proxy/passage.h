@@ -47,8 +47,9 @@ struct attempt {
     const struct reply *reply;       /* Given in place of the upstream's answer. */
     const struct stored *stored;     /* Likewise. */
     struct slice unsent;             /* What relay_whole has yet to send. */
-    bool caller_is_full;             /* Until it has drained. */
-    struct headers notes;            /* Added to whatever answer the caller gets. */
+    bool carries_error;   /* In a body whose status says otherwise. It is charged, but not kept. */
+    bool caller_is_full;  /* Until it has drained. */
+    struct headers notes; /* Added to whatever answer the caller gets. */
     struct request_head outgoing;
     struct slice outgoing_body; /* Where the body is buffered. */
     struct fetch *fetch;
@@ -82,7 +83,7 @@ struct passage {
     struct detour *detour; /* See fallback.h. */
     size_t detour_count;
     struct destination *destinations; /* Of its failovers. */
-    bool may_have_arrived; /* At an upstream, in an attempt that failed. */
+    bool may_have_arrived;            /* At an upstream, in an attempt that failed. */
     struct guard *last_failure;
     enum flow (*last_resort)(struct passage *passage);
     /* Writes Stint's own errors where problem+json will not do; returns the media type. */

@@ -31,6 +31,14 @@ test("a downgrade's answer is cached apart", async () => {
   assert.equal((await dear()).json.model, 'dear');
 });
 
+test("a 200 that carries a provider's error is not cached", async () => {
+  const { provider, chat } = await startLlm({}, {}, CACHED);
+  provider.respond = (response) => sendJson(response, { error: { message: 'overloaded' } });
+  await chat({ max_tokens: 10 });
+  await chat({ max_tokens: 10 });
+  assert.equal(provider.calls.length, 2);
+});
+
 test('a replayed stream costs no tokens', async () => {
   const { stint, provider, chat } = await startLlm();
   const first = await chat({ stream: true }, RETRIED);

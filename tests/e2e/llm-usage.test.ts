@@ -188,6 +188,14 @@ test('cache, reasoning, searches and tiers are each priced once', async () => {
     ['1.2', { usage: { input_tokens: 300_000 } }],
     ['0.1', { usage: { input_tokens: 100_000 }, service_tier: 'flex' }],
     ['0.02', { usage: { input_tokens: 0 }, output: Array(2).fill({ type: 'web_search_call' }) }],
+    [
+      '0.5',
+      { usage: { input_tokens: 0 }, output: Array(2).fill({ type: 'image_generation_call' }) },
+    ],
+    [
+      '0.03',
+      { usage: { input_tokens: 0 }, output: Array(2).fill({ type: 'code_interpreter_call' }) },
+    ],
     ['0', { usage: { input_tokens: 0, output_tokens: 0 } }],
     ['0.010016', { status: 'queued', usage: null }],
   ] as const;
@@ -206,7 +214,7 @@ test('cache, reasoning, searches and tiers are each priced once', async () => {
       rows.sort((a, b) => a.user - b.user).map(({ usd }) => usd),
       cases.map(([usd]) => usd),
     );
-    assert.equal(total.estimated, 1);
+    assert.equal(total.estimated, 3);
   });
 });
 
