@@ -100,3 +100,19 @@ for (const [name, start] of Object.entries(APPLICATIONS)) {
     assertHas(await call(open, '/report', by()), { status: 200, text: 'null' });
   });
 }
+
+test('Express charges what the handler used after its caller left', async () => {
+  const { stint, total } = await startDeciding();
+  const client = new Client({ url: stint.controlUrl, token: ADMIN_TOKEN, timeoutMs: 20_000 });
+  const app = express().use(metered(client, { ask: { tenant: 'acme', ttl: '1h' } }));
+  app.get('/', (request, response) => {
+    response.once('close', async () => {
+      await total();
+      request.stint.used = { cost: 30 };
+      response.json('too late');
+    });
+    caller.destroy();
+  });
+  const caller = http.get((await listen(http.createServer(app))).url).on('error', () => {});
+  await eventually(async () => assertHas(await total(), { requests: 1, credits: 30 }));
+});

@@ -74,6 +74,25 @@ async function settle(stint: Stint, hold: string, used: Used, status: number): P
   return stint.settle(hold, { ...used, status });
 }
 
+/** A caller that leaves before its answer begins stops neither the handler nor what that uses. */
+function onceHandled(response: ServerResponse, expires: string, then: () => void): void {
+  response.once('close', () => {
+    // The handler's own listeners come later, and may still say what was used.
+    if (response.headersSent) return queueMicrotask(then);
+    const end = response.end;
+    const finish = (): void => {
+      clearTimeout(timer);
+      response.end = end;
+      queueMicrotask(then);
+    };
+    const timer = setTimeout(finish, Math.max(Date.parse(expires) - Date.now(), 0));
+    response.end = ((...rest: Parameters<typeof end>) => {
+      finish();
+      return end.apply(response, rest);
+    }) as typeof end;
+  });
+}
+
 /** Holds, runs the handler, and settles by the status of its answer. */
 export function metered<Request extends IncomingMessage>(
   stint: Stint,
@@ -117,8 +136,8 @@ export function metered<Request extends IncomingMessage>(
       refuse(response, verdict ?? AWAY);
       return false;
     }
-    if (id)
-      response.once('close', () =>
+    if (id && verdict.expires)
+      onceHandled(response, verdict.expires, () =>
         settle(stint, id, metering.used, response.statusCode).catch(onError),
       );
     return true;
