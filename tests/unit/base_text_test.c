@@ -60,9 +60,10 @@ TEST(a_time_without_an_offset_is_read_in_the_zone)
 
 TEST(addresses_lose_their_ports_and_keep_one_form)
 {
-    static const char *const pairs[][2] = {
-        {"198.51.100.7:50001", "198.51.100.7"}, {"::ffff:198.51.100.7", "198.51.100.7"},
-        {"[2001:DB8::1]:443", "2001:db8::1"},   {"fe80::1%eth0", "fe80::1"}};
+    static const char *const pairs[][2] = {{"198.51.100.7:50001", "198.51.100.7"},
+                                           {"::ffff:198.51.100.7", "198.51.100.7"},
+                                           {"[2001:DB8::1]:443", "2001:db8::1"},
+                                           {"fe80::1%eth0", "fe80::1"}};
     struct address address;
     for (size_t index = 0; index < COUNT_OF(pairs); index++) {
         struct buffer text = {0};

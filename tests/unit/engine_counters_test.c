@@ -127,7 +127,8 @@ static void *race(void *context)
     const struct moment now = {DAY_MS, 1};
     struct racer *racer = context;
     for (int try = 0; try < TRIES; try++) {
-        struct claim claims[] = {claim_of(&shared, 0, 1), claim_of(&own, racer->number + try % 9, 1)};
+        struct claim claims[] = {claim_of(&shared, 0, 1),
+                                 claim_of(&own, racer->number + try % 9, 1)};
         if (!counters_take(racer->counters, claims, 2, now))
             continue;
         racer->admitted++;

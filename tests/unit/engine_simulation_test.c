@@ -46,8 +46,12 @@ static int64_t between(struct world *world, int least, int most)
 
 static void invent_limit(struct world *world, struct model_limit *limit)
 {
-    static const char *const zones[] = {"UTC",           "Europe/Istanbul",    "America/New_York",
-                                        "Asia/Kathmandu", "Pacific/Kiritimati", "America/Santiago"};
+    static const char *const zones[] = {"UTC",
+                                        "Europe/Istanbul",
+                                        "America/New_York",
+                                        "Asia/Kathmandu",
+                                        "Pacific/Kiritimati",
+                                        "America/Santiago"};
     static const int64_t spans[] = {SECOND_MS, MINUTE_MS, HOUR_MS, DAY_MS};
     struct rule *rule = &limit->rule;
     rule->form = (enum form)between(world, FORM_RATE, FORM_CONCURRENT);
@@ -98,14 +102,17 @@ static struct totals model_totals(struct world *world, int index, int subject, i
     struct totals totals = {0};
     if (rule->form == FORM_RATE) {
         __int128 unit = (__int128)rule->span_ms * 1000;
-        __int128 flowed = (__int128)(world->now.steady_us - limit->refilled_us[subject]) * rule->amount;
+        __int128 flowed =
+            (__int128)(world->now.steady_us - limit->refilled_us[subject]) * rule->amount;
         limit->tokens[subject] = MIN(limit->tokens[subject] + flowed, rule->burst * unit);
         limit->refilled_us[subject] = world->now.steady_us;
         totals.used = totals.used_at_most = rule->burst - (int64_t)(limit->tokens[subject] / unit);
         return totals;
     }
-    for (const struct model_call *call = world->calls; call < world->calls + world->call_count; call++) {
-        if (call->subject != subject || (rule->form == FORM_QUOTA && call->periods[index] != period))
+    for (const struct model_call *call = world->calls; call < world->calls + world->call_count;
+         call++) {
+        if (call->subject != subject ||
+            (rule->form == FORM_QUOTA && call->periods[index] != period))
             continue;
         totals.held += !call->open ? 0 : rule->form == FORM_CONCURRENT ? 1 : call->held;
         int64_t age_ms = rule->form == FORM_WINDOW ? world->now.time_ms - call->time_ms : 0;
@@ -139,7 +146,8 @@ static enum fit model_fit(const struct claim *claim, int64_t used, int64_t held)
 {
     if (used + held + claim->amount <= claim->allowance)
         return FIT_YES;
-    return used + claim->amount <= claim->allowance && rule_is_quota(claim->rule) ? FIT_HELD : FIT_NO;
+    return used + claim->amount <= claim->allowance && rule_is_quota(claim->rule) ? FIT_HELD
+                                                                                  : FIT_NO;
 }
 
 static void arrive(struct world *world)
@@ -154,7 +162,8 @@ static void arrive(struct world *world)
         struct totals totals = model_totals(world, index, call->subject, call->periods[index]);
         assert_in_range(looked[index].used, totals.used, totals.used_at_most);
         assert_int_equal(looked[index].held, totals.held);
-        assert_int_equal(looked[index].fit, model_fit(&looked[index], looked[index].used, totals.held));
+        assert_int_equal(looked[index].fit,
+                         model_fit(&looked[index], looked[index].used, totals.held));
         all_fit = all_fit && looked[index].fit == FIT_YES;
     }
     assert_int_equal(counters_take(world->counters, call->claims, LIMITS, world->now), all_fit);
@@ -201,7 +210,8 @@ static int compare_charges(const void *left, const void *right)
     const struct charge *first = left;
     const struct charge *second = right;
     int order = memcmp(&first->counter, &second->counter, sizeof first->counter);
-    return order ? order : (first->until_ms > second->until_ms) - (first->until_ms < second->until_ms);
+    return order ? order
+                 : (first->until_ms > second->until_ms) - (first->until_ms < second->until_ms);
 }
 
 /* As the ledger does: sums by counter and end. Buckets start full again. */
