@@ -113,8 +113,9 @@ void log_stop(void)
     pthread_cond_signal(&writer.changed);
     pthread_mutex_unlock(&writer.lock);
     /* A reader that has stopped reading must not keep the process from ending. */
-    struct timespec deadline = {.tv_sec = clock_wall_ms() / SECOND_MS + STOP_SECONDS};
-    pthread_timedjoin_np(writer.thread, NULL, &deadline);
+    int64_t deadline_ns = clock_steady_ns() + STOP_SECONDS * SECOND_MS * MILLISECOND_NS;
+    while (pthread_tryjoin_np(writer.thread, NULL) != 0 && clock_steady_ns() < deadline_ns)
+        g_usleep(1000);
 }
 
 bool log_due(_Atomic int64_t *last_ns, int64_t interval_ms)

@@ -3,6 +3,9 @@
 enum {
     BLOCK_COUNTERS = 64,
     FIRST_CHAIN_BITS = 4,
+    /* A second counter in a chain is a second cache miss. Until all chains together take a
+     * megabyte, there are four for each counter. */
+    SPARSE_BELOW_BITS = 12,
     /* What every table may hold even when the total is reached, so that one flood does not push all
      * other limits into their overflow counters. */
     RESERVED_IN_TABLE = 64,
@@ -215,7 +218,8 @@ struct counter *shards_add(struct counters *counters, struct id id, enum counter
     if (table && !table_number)
         return NULL;
     struct shard *shard = shard_of(counters, id);
-    if (++shard->count > 1U << shard->chain_bits)
+    unsigned spare_bits = shard->chain_bits < SPARSE_BELOW_BITS ? 2 : 0;
+    if (++shard->count > 1U << (shard->chain_bits - spare_bits))
         double_chains(counters, shard);
     uint32_t number = take_number(shard);
     struct counter *counter = numbered(shard, number);

@@ -127,6 +127,7 @@ static void screen_piece(struct filter *filter, struct passage *passage, struct 
     struct buffer copy = {0};
     struct slice text = piece.data;
     if (screen->carried.length || holds_a_secret(screen->secrets, text)) {
+        buffer_reserve(&copy, screen->carried.length + text.length);
         buffer_append(&copy, buffer_slice(&screen->carried));
         buffer_append(&copy, text);
         blank(screen->secrets, copy.data, copy.length);
