@@ -55,6 +55,16 @@ target_link_libraries(stint_core PUBLIC PkgConfig::LIBRARIES llhttp csv Threads:
 add_executable(stint src/cli/main.c)
 target_link_libraries(stint PRIVATE stint_core)
 
+# Inlining across files saves a tenth of a decision's CPU. The objects also hold ordinary code, so
+# that the other programs link quickly.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  target_compile_options(stint_core PRIVATE -flto -ffat-lto-objects -fno-plt)
+  target_link_options(stint PRIVATE -flto=auto -O3 --param=max-inline-insns-auto=60)
+  add_link_options(-fno-lto)
+  # The optimiser cannot see symbols that are defined in assembly.
+  set_source_files_properties(src/llm/tokenizer_tables.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+endif()
+
 add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
 add_subdirectory(bench/programs EXCLUDE_FROM_ALL)
 include(cmake/llm_data.cmake)
