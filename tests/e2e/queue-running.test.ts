@@ -13,6 +13,7 @@ import {
   test,
   waitFor,
 } from './support/index.ts';
+import { unusedPort } from './support/programs.ts';
 import { CHAT, chatCall, llmGateway, startProvider } from './support/provider.ts';
 import {
   daily,
@@ -94,7 +95,7 @@ test('a key revoked or a tenant suspended meanwhile fails the call', async () =>
 });
 
 test('a call waits out an upstream that is down, without paying rates for it', async () => {
-  const gone = await startUpstream();
+  const gone = await startUpstream(undefined, { port: await unusedPort() });
   gone.close();
   const stint = await startStint(
     {
