@@ -1,5 +1,6 @@
 // HAProxy with stick tables: rates by address and by key. It checks no key and writes no log.
-import { freePort, type Bench } from '../support/bench.ts';
+import { freePort } from '../../scripts/ports.ts';
+import { type Bench } from '../support/bench.ts';
 import type { Contender } from '../support/compare.ts';
 import { RATE_PER_SECOND } from '../support/stint.ts';
 

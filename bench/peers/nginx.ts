@@ -1,5 +1,6 @@
 // nginx: as the upstream, and as a proxy with limit_req.
-import { freePort, type Bench, type Core } from '../support/bench.ts';
+import { freePort } from '../../scripts/ports.ts';
+import { type Bench, type Core } from '../support/bench.ts';
 import type { Contender } from '../support/compare.ts';
 import { RATE_PER_SECOND } from '../support/stint.ts';
 

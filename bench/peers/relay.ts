@@ -1,5 +1,6 @@
 // The floor for any proxy: bench/programs/relay.c.
-import { freePort, programPath, type Bench } from '../support/bench.ts';
+import { freePort } from '../../scripts/ports.ts';
+import { programPath, type Bench } from '../support/bench.ts';
 import type { Contender } from '../support/compare.ts';
 
 export async function startRelay(bench: Bench, upstreamPort: number): Promise<Contender> {

@@ -1,4 +1,5 @@
-import { freePort, type Scenario } from '../support/bench.ts';
+import { freePort } from '../../scripts/ports.ts';
+import { type Scenario } from '../support/bench.ts';
 import { compare } from '../support/compare.ts';
 import { counted, http2Load, type Call } from '../support/http2_load.ts';
 import { ADMIN_TOKEN, meteredPolicy, startStint } from '../support/stint.ts';

@@ -4,8 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
+import { freePort } from '../../scripts/ports.ts';
 import { setUpClickHouse, setUpPostgres } from '../../scripts/databases.ts';
-import { freePort, programPath, type Bench, type Scenario } from '../support/bench.ts';
+import { programPath, type Bench, type Scenario } from '../support/bench.ts';
 import { printGoal, printTable, whole } from '../support/report.ts';
 import { until, type Server } from '../support/server.ts';
 import { ADMIN_TOKEN, startStint } from '../support/stint.ts';

@@ -1,8 +1,9 @@
 import { resolve } from 'node:path';
 
+import { freePort } from '../../scripts/ports.ts';
 import { capture } from '../../scripts/process.ts';
 import { startUpstream } from '../peers/nginx.ts';
-import { freePort, programPath, type Bench, type Scenario } from '../support/bench.ts';
+import { programPath, type Bench, type Scenario } from '../support/bench.ts';
 import { runWrk, type Served } from '../support/load.ts';
 import { median, printGoal, whole } from '../support/report.ts';
 import { ADMIN_TOKEN, startStint } from '../support/stint.ts';

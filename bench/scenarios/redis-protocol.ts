@@ -1,8 +1,9 @@
 import { join } from 'node:path';
 
+import { freePort } from '../../scripts/ports.ts';
 import { capture } from '../../scripts/process.ts';
 import { SOCKET, startRedis } from '../peers/redis.ts';
-import { freePort, pinned, type Bench, type Scenario } from '../support/bench.ts';
+import { pinned, type Bench, type Scenario } from '../support/bench.ts';
 import { compare } from '../support/compare.ts';
 import { decidingPolicy } from '../support/doors.ts';
 import type { Served } from '../support/load.ts';

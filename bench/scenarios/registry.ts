@@ -1,7 +1,8 @@
 // Policy writes and start-up with 100,000 tenants and a million keys, all made through the API.
 import { resolve } from 'node:path';
 
-import { freePort, type Bench, type Scenario } from '../support/bench.ts';
+import { freePort } from '../../scripts/ports.ts';
+import { type Bench, type Scenario } from '../support/bench.ts';
 import { median, printGoal, printTable, whole } from '../support/report.ts';
 import { ADMIN_TOKEN } from '../support/stint.ts';
 

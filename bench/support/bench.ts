@@ -1,7 +1,5 @@
 // What a scenario is, and the place where it runs: a directory, two cores and its processes.
-import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer, type AddressInfo } from 'node:net';
 import { join, resolve } from 'node:path';
 
 import { Server } from './server.ts';
@@ -40,14 +38,6 @@ export function pinned(core: Core, command: string[]): string[] {
   const cores = allowedCores();
   if (cores.length < 2) throw new Error('The benchmark needs two cores.');
   return ['--cpu-list', String(cores[core === 'load' ? 0 : 1]), ...command];
-}
-
-export async function freePort(): Promise<number> {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), 'close');
-  return port;
 }
 
 export const programPath = (name: string): string => resolve('build/bench/programs', name);

@@ -1,7 +1,8 @@
 // What the LLM scenarios share: calls, answers and a policy with a dollar budget for each key.
 import { resolve } from 'node:path';
 
-import { freePort, type Bench } from './bench.ts';
+import { freePort } from '../../scripts/ports.ts';
+import { type Bench } from './bench.ts';
 import { meteredPolicy, RATE_PER_SECOND } from './stint.ts';
 
 export const CHAT_HEAD = {

@@ -1,7 +1,8 @@
 // Stint as a contender, with its default durability.
 import { resolve } from 'node:path';
 
-import { freePort, type Bench } from './bench.ts';
+import { freePort } from '../../scripts/ports.ts';
+import { type Bench } from './bench.ts';
 import type { Contender } from './compare.ts';
 import { whole } from './report.ts';
 

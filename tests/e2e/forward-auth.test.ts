@@ -4,6 +4,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 
+import { freePort } from '../../scripts/ports.ts';
 import { capture } from '../../scripts/process.ts';
 import {
   ADMIN_TOKEN,
@@ -21,7 +22,7 @@ import {
   test,
   waitFor,
 } from './support/index.ts';
-import { startProgram, unusedPort } from './support/programs.ts';
+import { startProgram } from './support/programs.ts';
 
 const IDENTITY = ['stint-tenant', 'stint-key', 'stint-plan', 'stint-user', 'stint-call'];
 
@@ -75,7 +76,7 @@ for (const [name, { example, command, skip }] of Object.entries(PROXIES))
       const tenants = { ...deciding(limits).tenants, gone: { suspended: true, ...keyed('gone') } };
       const guests = { limits: { guests: { rate: '2/h', each: 'ip' } } };
       const { stint, total } = await startDeciding({}, { tenants, anonymous: guests });
-      const [directory, port] = [temporaryDirectory(), await unusedPort()];
+      const [directory, port] = [temporaryDirectory(), await freePort()];
       const file = join(directory, example.split('/')[1]);
       const text = readFileSync(join(ROOT, 'examples', example), 'utf8')
         .replaceAll('"STINT_TOKEN";', `"${ADMIN_TOKEN}";`)

@@ -3,6 +3,7 @@ import http from 'node:http';
 import { join } from 'node:path';
 import express from 'express';
 
+import { freePort } from '../../scripts/ports.ts';
 import { metered, Stint as Client } from '../../clients/node/src/index.ts';
 import {
   ADMIN_TOKEN,
@@ -18,7 +19,7 @@ import {
   startUpstream,
   test,
 } from './support/index.ts';
-import { PYTHON, startProgram, unusedPort } from './support/programs.ts';
+import { PYTHON, startProgram } from './support/programs.ts';
 
 type Start = (url: string, whenAway: 'refuse' | 'allow', timeoutMs: number) => Promise<string>;
 
@@ -42,7 +43,7 @@ const APPLICATIONS: Record<string, Start> = {
     return (await listen(http.createServer(app))).url;
   },
   async FastAPI(url, whenAway, timeoutMs) {
-    const port = await unusedPort();
+    const port = await freePort();
     return startProgram(
       [PYTHON, '-B', '-m', 'uvicorn', '--port', `${port}`, 'fastapi_app:app'],
       port,

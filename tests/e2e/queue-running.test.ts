@@ -1,4 +1,5 @@
 // When a queued call runs, as whom, and what a failure or a stop does to it.
+import { freePort } from '../../scripts/ports.ts';
 import {
   assert,
   assertHas,
@@ -13,7 +14,6 @@ import {
   test,
   waitFor,
 } from './support/index.ts';
-import { unusedPort } from './support/programs.ts';
 import { CHAT, chatCall, llmGateway, startProvider } from './support/provider.ts';
 import {
   daily,
@@ -95,7 +95,7 @@ test('a key revoked or a tenant suspended meanwhile fails the call', async () =>
 });
 
 test('a call waits out an upstream that is down, without paying rates for it', async () => {
-  const gone = await startUpstream(undefined, { port: await unusedPort() });
+  const gone = await startUpstream(undefined, { port: await freePort() });
   gone.close();
   const stint = await startStint(
     {

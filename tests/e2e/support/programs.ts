@@ -1,6 +1,5 @@
 // Other people's programs, run for the length of a test.
 import { spawn } from 'node:child_process';
-import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import net from 'node:net';
 
@@ -8,20 +7,6 @@ import { defer, waitFor } from './test.ts';
 
 /** Debian's own, which has Debian's Python packages. */
 export const PYTHON = '/usr/bin/python3';
-
-/**
- * For a program that cannot be told to take any port and say which. It is below the ports that the
- * kernel hands out, so that no other server gets it while the program starts.
- */
-export async function unusedPort() {
-  for (;;) {
-    const port = randomInt(10_000, 30_000);
-    const probe = net.createServer().listen(port, '127.0.0.1');
-    if (!(await once(probe, 'listening').catch(() => false))) continue;
-    await once(probe.close(), 'close');
-    return port;
-  }
-}
 
 /** Resolves with its origin once it listens on the port. */
 export async function startProgram(command: string[], port: number, env = {}) {

@@ -5,8 +5,8 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 
+import { freePort } from '../../../scripts/ports.ts';
 import { setUpClickHouse, setUpPostgres } from '../../../scripts/databases.ts';
-import { unusedPort } from './programs.ts';
 import { defer, eventually, ROOT, temporaryDirectory } from './test.ts';
 import { makeAuthority } from './tls.ts';
 
@@ -40,7 +40,7 @@ async function startDatabase(
   signal: NodeJS.Signals,
 ) {
   const directory = temporaryDirectory();
-  const { command, settings, query } = await setUp(directory, await unusedPort());
+  const { command, settings, query } = await setUp(directory, await freePort());
   let server;
   async function start() {
     server = launch(command, directory, signal);
