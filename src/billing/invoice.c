@@ -104,8 +104,8 @@ static enum status look_up(struct drafting *drafting, struct accounts *accounts,
         return explain_no_invoice(accounts, tenant, problem);
     if (time_ms >= account->open.end_ms)
         return begin_draft(drafting, accounts, draft,
-                           account_period(account, time_ms, account->open.end_ms), NEVER_MS,
-                           problem);
+                           account_period(accounts, account, time_ms, account->open.end_ms),
+                           NEVER_MS, problem);
     /* The account may not have been told yet of the latest late usage. */
     return begin_draft(drafting, accounts, draft, account->open,
                        MIN(account->late_ms, account->open.start_ms - 1), problem);
@@ -182,7 +182,7 @@ static void save_draft(struct accounts *accounts, const struct draft *draft, int
         accounts_remove(accounts, account->tenant);
         return;
     }
-    account->open = account_period(account, period.end_ms, period.end_ms);
+    account->open = account_period(accounts, account, period.end_ms, period.end_ms);
     account->late_ms = NEVER_MS;
     accounts_put(accounts, account);
 }

@@ -68,10 +68,11 @@ static void begin_sheet(struct accounts *accounts, struct sheet *sheet)
 }
 
 /* The time of the latest call, kept within the rollup and so within its billing period. */
-static int64_t time_of_use(const struct account *account, int64_t bucket_ms, int64_t now_ms)
+static int64_t time_of_use(struct accounts *accounts, const struct account *account,
+                           int64_t bucket_ms, int64_t now_ms)
 {
     struct calendar calendar;
-    account_calendar(account, &calendar);
+    account_calendar(accounts, account, &calendar);
     int64_t last_ms = calendar_rollup(&calendar, bucket_ms).end_ms - 1;
     return MAX(bucket_ms, MIN(account->used_ms, MIN(last_ms, now_ms)));
 }
@@ -91,7 +92,8 @@ static void queue_difference(struct accounts *accounts, const struct account *ac
     int64_t difference = amount_add(balance->used, -queued->amount);
     struct usage_event event = {.customer = queued->customer,
                                 .meter = balance->meter,
-                                .time_ms = time_of_use(account, queued->bucket_ms, now_ms),
+                                .time_ms =
+                                    time_of_use(accounts, account, queued->bucket_ms, now_ms),
                                 .value = CLAMP(difference, -LARGEST_VALUE, LARGEST_VALUE),
                                 .hour_before = hour.total};
     queued->amount += event.value;

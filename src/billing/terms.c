@@ -1,6 +1,5 @@
 #include "billing/terms.h"
 
-#include "base/zone.h"
 #include "ledger/totals.h"
 #include "store/books.h"
 
@@ -14,17 +13,18 @@ struct recording {
     struct table unstored; /* The tenants with usage that the store lacks. */
 };
 
-void account_calendar(const struct account *account, struct calendar *out)
+void account_calendar(struct accounts *accounts, const struct account *account,
+                      struct calendar *out)
 {
-    *out = (struct calendar){.zone = account->zone.length ? zone_find(account->zone.data) : NULL,
+    *out = (struct calendar){.zone = accounts_zone(accounts, account),
                              .anchor_local_ms = account->anchor_ms};
 }
 
-struct billing_period account_period(const struct account *account, int64_t time_ms,
-                                     int64_t from_ms)
+struct billing_period account_period(struct accounts *accounts, const struct account *account,
+                                     int64_t time_ms, int64_t from_ms)
 {
     struct calendar calendar;
-    account_calendar(account, &calendar);
+    account_calendar(accounts, account, &calendar);
     struct period month = calendar_period(&calendar, PER_MONTH, MAX(time_ms, from_ms));
     return (struct billing_period){MAX(month.start_ms, from_ms), month.end_ms,
                                    month.end_ms - month.start_ms};
@@ -76,11 +76,11 @@ static bool same_terms(const struct term *left, const struct term *right)
 }
 
 /* Periods never overlap or leave a gap: the open one ends where the new calendar has a boundary. */
-static void move_open_period(struct account *account, int64_t now_ms)
+static void move_open_period(struct accounts *accounts, struct account *account, int64_t now_ms)
 {
     if (now_ms >= account->open.end_ms)
         return;
-    struct billing_period next = account_period(account, now_ms, account->open.start_ms);
+    struct billing_period next = account_period(accounts, account, now_ms, account->open.start_ms);
     if (next.start_ms > account->open.start_ms)
         account->open.end_ms = next.start_ms;
     else
@@ -89,11 +89,12 @@ static void move_open_period(struct account *account, int64_t now_ms)
 
 static void open_account(struct recording *recording, struct account *account)
 {
-    struct billing_period month = account_period(account, recording->now_ms, 0);
+    struct billing_period month =
+        account_period(&recording->accounts, account, recording->now_ms, 0);
     struct closed_list closed = accounts_closed(
         &recording->accounts, (struct closed_range){account->tenant, month.start_ms,
                                                     .until_ms = NEVER_MS, .limit = INT64_MAX});
-    account->open = account_period(account, recording->now_ms,
+    account->open = account_period(&recording->accounts, account, recording->now_ms,
                                    closed.count ? closed.items[closed.count - 1].period.end_ms : 0);
     recording->opened_account = true;
 }
@@ -116,7 +117,7 @@ static void record_account(struct recording *recording, const struct tenant *ten
     if (!known)
         open_account(recording, &account);
     else if (moved)
-        move_open_period(&account, recording->now_ms);
+        move_open_period(&recording->accounts, &account, recording->now_ms);
     if (new_term && new_term->meters.length) {
         account.unmetered_ms = MIN(account.unmetered_ms, slot_start(recording->now_ms, HOUR_MS));
         account.used_ms = MAX(account.used_ms, recording->now_ms);

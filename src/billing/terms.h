@@ -9,8 +9,10 @@
 MUST_USE enum status terms_record(const struct billing_parts *parts, const struct policy *recorded,
                                   const struct policy *policy, struct problem *problem);
 
-void account_calendar(const struct account *account, struct calendar *out);
+/* A time zone that cannot be loaded fails the transaction, here and in account_period. */
+void account_calendar(struct accounts *accounts, const struct account *account,
+                      struct calendar *out);
 
 /* The period that holds a time, cut so as to start no earlier than `from_ms`. */
-struct billing_period account_period(const struct account *account, int64_t time_ms,
-                                     int64_t from_ms);
+struct billing_period account_period(struct accounts *accounts, const struct account *account,
+                                     int64_t time_ms, int64_t from_ms);

@@ -245,6 +245,19 @@ struct account *accounts_find(struct accounts *accounts, struct slice tenant)
     return list.count ? list.items : NULL;
 }
 
+GTimeZone *accounts_zone(struct accounts *accounts, const struct account *account)
+{
+    if (account->zone.length == 0)
+        return NULL;
+    GTimeZone *zone = zone_find(account->zone.data);
+    if (!zone)
+        sql_fail(accounts->transaction, ERROR_UNAVAILABLE,
+                 "\"%.*s\" is billed in the time zone %s, which cannot be loaded; install it from "
+                 "tzdata and restart, or give that tenant another timezone",
+                 SLICE_PRINT(account->tenant), account->zone.data);
+    return zone;
+}
+
 void accounts_put(struct accounts *accounts, const struct account *account)
 {
     struct statement *put = about(

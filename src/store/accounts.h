@@ -4,6 +4,7 @@
  * first failure among them. All that they return lies in the arena, and texts are terminated. */
 #pragma once
 
+#include "base/zone.h"
 #include "store/deliveries.h"
 
 struct accounts {
@@ -104,6 +105,9 @@ struct account_list {
 struct account *accounts_find(struct accounts *accounts, struct slice tenant);
 void accounts_put(struct accounts *accounts, const struct account *account);
 void accounts_remove(struct accounts *accounts, struct slice tenant);
+
+/* NULL is UTC. A zone that cannot be loaded fails the transaction. */
+GTimeZone *accounts_zone(struct accounts *accounts, const struct account *account);
 
 /* Those whose open period ends by then, the earliest first. */
 struct account_list accounts_ending(struct accounts *accounts, int64_t by_ms, int64_t limit);

@@ -116,6 +116,31 @@ test('a parent pays for the children that do not pay for themselves, while they 
   assert.deepEqual(linesOf(await invoice('other')), ['basic usage 1 = 1.00']);
 });
 
+test('a stored time zone that cannot be loaded stops billing, which never falls back to UTC', async () => {
+  const { stint, config, closed, use } = await startBilling({
+    plans: { basic: flat(0, 1) },
+    tenants: on('basic', 'acme', { timezone: 'Asia/Kolkata' }),
+  });
+  await use('acme', 2);
+  const { env } = stint.options;
+  stint.options.env = { ...env, TZDIR: stint.directory };
+  await stint.restart({ ...config, tenants: {} });
+  stint.clock.set('2027-01-02T00:00:00Z');
+  const cause = /"acme" is billed in the time zone Asia\/Kolkata, which cannot be loaded/;
+  assert.match((await stint.waitForLog('billing_stalled')).message, cause);
+  const { json } = await stint.control('/v1/tenants/acme/invoices/current');
+  assert.equal(json.status, 503);
+  assert.match(json.detail, cause);
+
+  stint.options.env = env;
+  await stint.restart();
+  assertHas(await closed('acme', '2026-12-31'), { total: { usd: '2.00' } });
+  assertHas(await stint.admin('/v1/tenants/acme/invoices/current'), {
+    from: '2026-12-31T18:30:00Z',
+    to: '2027-01-31T18:30:00Z',
+  });
+});
+
 test('periods follow the zone and anchor, leave no gap when those change, and outlive a tenant', async () => {
   const { stint, closed, use } = await startBilling({ plans: { basic: flat(0, 1) } });
   const json = { plan: 'basic', timezone: 'Asia/Kolkata' };
