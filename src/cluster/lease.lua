@@ -3,6 +3,8 @@
 -- ARGV: the epoch that the node knows, its name, the head, the register, then the statements.
 -- Numbers are little-endian doubles, in the orders that wire.c gives.
 
+local FORMAT = 1 -- Of the marker and the counters. A marker that names none has the first.
+
 local RATE, QUOTA, WINDOW, SLOTS = 0, 1, 2, 3
 local READY, REBUILDING, OTHER_EPOCH, FENCED, LATE = 0, 1, 2, 3, 4
 local AMPLE, TIGHT, UNREADY, CLOSED = 0, 1, 2, 3
@@ -31,13 +33,17 @@ end
 
 -- The partition -----------------------------------------------------------------------------------
 
+local stored = redis.call('HMGET', marker, 'partition', node, 'format')
+if tonumber(stored[3] or 1) > FORMAT then
+  return redis.error_reply('ERR the counters have format ' .. stored[3] .. ', from a newer Stint')
+end
+
 if checks_eviction == 1 and info('memory', 'maxmemory_policy') ~= 'noeviction' then
   redis.call('DEL', marker)
   return redis.error_reply('ERR maxmemory-policy must be noeviction')
 end
 
 local primary = info('replication', 'master_replid')
-local stored = redis.call('HMGET', marker, 'partition', node)
 local partition, member = unpacked(stored[1]), unpacked(stored[2])
 
 -- A store that lacks a message which it once answered has gone back in time.
@@ -47,7 +53,7 @@ if not partition or partition.primary ~= primary or has_lost_writes then
   partition = { primary = primary, epoch = string.sub(epoch, 1, 16), began = now, forgotten = -1 }
   member = nil
   redis.call('DEL', marker)
-  redis.call('HSET', marker, 'partition', cmsgpack.pack(partition))
+  redis.call('HSET', marker, 'partition', cmsgpack.pack(partition), 'format', FORMAT)
 end
 
 local function reply(outcome, missing, answers)

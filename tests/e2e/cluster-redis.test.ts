@@ -4,7 +4,16 @@ import { join } from 'node:path';
 
 import { freePort } from '../../scripts/ports.ts';
 import { startClusterGateway, startRedis, startSentinel } from './support/cluster.ts';
-import { assert, makeAuthority, ROOT, Stint, test, waitFor } from './support/index.ts';
+import {
+  assert,
+  assertHas,
+  eventually,
+  makeAuthority,
+  ROOT,
+  Stint,
+  test,
+  waitFor,
+} from './support/index.ts';
 import { lifetime, Traffic } from './support/traffic.ts';
 
 const PASSWORD = 'hunter2 @:/#';
@@ -122,8 +131,30 @@ test('nodes recover unaided from NOSCRIPT, closed connections, READONLY and BUSY
   await redis.send('SCRIPT', 'KILL');
   await endless;
   await traffic.spend(100);
-  assert.equal((await nodes[0].limit('acme', 'cap')).used, cluster.upstream.calls.length);
+  const used = cluster.upstream.calls.length;
+  await eventually(async () => assertHas(await nodes[0].limit('acme', 'cap'), { used }));
   assert.match(nodes[0].stderr, /it is a replica[^]*BUSY/);
+});
+
+test("a newer Stint's counters are refused untouched", async () => {
+  const cluster = await startClusterGateway(lifetime(1000), {}, { nodes: 1 });
+  const { redis, nodes } = cluster;
+  const traffic = new Traffic(cluster);
+  await traffic.spend(1);
+  const markers = await redis.send('KEYS', '*}');
+  const setFormat = (format: number) =>
+    Promise.all(markers.map((marker) => redis.send('HSET', marker, 'format', format)));
+  assert.equal(await redis.send('HGET', markers[0], 'format'), '1');
+  await setFormat(2);
+  const changes = await redis.info('rdb_changes_since_last_save');
+  await traffic.until('unavailable', nodes[0]);
+  assert.match(
+    (await nodes[0].waitForLog('redis_refused')).message,
+    /format 2, from a newer Stint/,
+  );
+  assert.equal(await redis.info('rdb_changes_since_last_save'), changes);
+  await setFormat(1);
+  await traffic.until('ok', nodes[0]);
 });
 
 test('a mistake in the block is explained without its password', async () => {
