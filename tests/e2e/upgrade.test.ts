@@ -25,7 +25,7 @@ import { DAY_MS, reaches } from './support/queue.ts';
 import { FIXTURES, readViews, unpackRelease } from './support/releases.ts';
 
 const RELEASES = readdirSync(FIXTURES).filter((name) => name.endsWith('.tar.xz'));
-const FIRST = 'data-0.1.0.tar.xz';
+const FIRST = 'data-0.1.0-store8.tar.xz';
 
 /** Later versions may add members, and nothing else. */
 function asFarAs(expected: any, actual: any): unknown {
