@@ -183,8 +183,9 @@ static bool on_line(void *context, const struct access *access)
     alignas(max_align_t) char space[2048];
     struct arena arena;
     arena_start(&arena, space, sizeof space);
-    struct target target = {
-        access->method, access->host.length ? access->host : replay->options->host, access->path};
+    struct target target = {access->method,
+                            access->host.length ? access->host : replay->options->host,
+                            .path = access->path};
     const struct route *route = NULL;
     struct problem no_route;
     bool is_routed = site_match(replay->policy->site, &arena, &target, &route, &no_route) == OK;

@@ -2,6 +2,7 @@
 #include "auth/forwarded.h"
 #include "decide/visit.h"
 #include "meter/verdict.h"
+#include "net/spelling.h"
 #include "policy/routing.h"
 
 static struct slice header_or(const struct headers *headers, struct slice name, struct slice absent)
@@ -61,13 +62,13 @@ static enum status read_target(const struct visit *visit, struct target *target,
     /* Envoy sends the request as it came, under a prefix, and the caller's headers may be in it. */
     if (visit->rest.data) {
         struct slice path = {visit->rest.data - 1, visit->rest.length + 1};
-        *target = (struct target){request->method, request->host, path};
+        *target = (struct target){request->method, request->host, .path = path};
         return OK;
     }
     struct slice uri = header_or(headers, SLICE("X-Forwarded-Uri"), SLICE(""));
     *target = (struct target){header_or(headers, SLICE("X-Forwarded-Method"), SLICE("")),
                               header_or(headers, SLICE("X-Forwarded-Host"), request->host),
-                              slice_cut(&uri, '?')};
+                              .path = slice_cut(&uri, '?')};
     if (!target->path.length || !target->method.length)
         return problem_set(problem, ERROR_INVALID,
                            "the proxy must send X-Forwarded-Method and X-Forwarded-Uri");
@@ -88,10 +89,12 @@ static enum status read_question(const struct visit *visit, struct question *que
     question->headers = headers;
     question->origin = header_or(headers, SLICE("Origin"), SLICE(""));
     question->has_address = forwarded_by(&site->settings, headers, &question->address);
-    const struct slice *asked =
-        question->origin.length && slice_equal(target.method, SLICE("OPTIONS"))
-            ? headers_find(headers, SLICE("Access-Control-Request-Method"))
-            : NULL;
+    target.override = headers_method_override(headers);
+    target.goes_as_sent = true;
+    const struct slice *asked = question->origin.length && !target.override.length &&
+                                        slice_equal(target.method, SLICE("OPTIONS"))
+                                    ? headers_find(headers, SLICE("Access-Control-Request-Method"))
+                                    : NULL;
     *is_preflight = asked != NULL;
     target.method = asked ? *asked : target.method;
     return site_match(site, visit->asker.arena, &target, &question->matched, problem);

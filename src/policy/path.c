@@ -87,6 +87,18 @@ enum status path_normalise(struct arena *arena, struct slice raw, struct slice *
     return OK;
 }
 
+bool path_has_dot_segment(struct arena *arena, struct slice raw)
+{
+    struct buffer segment = {.arena = arena};
+    struct problem problem;
+    for (; raw.length; segment.length = 0) {
+        if (append_segment(&segment, slice_cut(&raw, '/'), &problem) == OK &&
+            is_dots(buffer_slice(&segment)))
+            return true;
+    }
+    return false;
+}
+
 static bool reads_one_way(struct slice path)
 {
     for (size_t index = 0; index < path.length; index++) {

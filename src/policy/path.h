@@ -8,6 +8,9 @@
 MUST_USE enum status path_normalise(struct arena *arena, struct slice raw, struct slice *out,
                                     struct problem *problem);
 
+/* Whether a path as it was sent has "." or ".." for a segment, escaped or not. */
+bool path_has_dot_segment(struct arena *arena, struct slice raw);
+
 /* What a lenient server may make of a normalised path: it ignores case, decodes every escape, takes
  * a backslash for a slash and drops ";" parameters. Refuses a path that then has dot segments. */
 MUST_USE enum status path_lenient(struct arena *arena, struct slice path, struct slice *out,

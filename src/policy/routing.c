@@ -123,6 +123,21 @@ static const struct route *reconcile(const struct route *strict, const struct ro
     return second == strict && !first->needs_key && asks_as_much(second, first) ? second : NULL;
 }
 
+/* Either route may be NULL. */
+static enum status choose(const struct route *strict, const struct route *lenient, bool only_case,
+                          const struct route **route, struct problem *problem)
+{
+    if (strict && lenient && strict != lenient) {
+        *route = reconcile(strict, lenient, only_case);
+        return *route ? OK
+                      : problem_set(problem, ERROR_INVALID,
+                                    "this spelling of the path could mean either of two routes");
+    }
+    /* A route without keys is open only under its own spelling. */
+    *route = strict ? strict : lenient && lenient->needs_key ? lenient : NULL;
+    return *route ? OK : problem_set(problem, ERROR_NOT_FOUND, "no route matches this request");
+}
+
 static enum status match_from(const struct site *site, size_t from, struct arena *arena,
                               struct target *target, const struct route **route,
                               struct problem *problem)
@@ -137,22 +152,59 @@ static enum status match_from(const struct site *site, size_t from, struct arena
     const struct route *lenient = strict;
     if (site->has_lenient_routes || lenient_path.data != target->path.data)
         lenient = first_match(site, from, target, READING_LENIENT, lenient_path);
+    bool only_case = strict != lenient && differs_only_in_case(target->path, lenient_path);
+    return choose(strict, lenient, only_case, route, problem);
+}
 
-    if (strict && lenient && strict != lenient) {
-        *route = reconcile(strict, lenient, differs_only_in_case(target->path, lenient_path));
-        return *route ? OK
-                      : problem_set(problem, ERROR_INVALID,
-                                    "this spelling of the path could mean either of two routes");
+/* Many frameworks match the path as it was sent, where "/admin/../status" is under "/admin". */
+static enum status match_reading(const struct site *site, struct arena *arena,
+                                 struct target *target, const struct route **route,
+                                 struct problem *problem)
+{
+    struct slice sent = target->path;
+    enum status status = match_from(site, 0, arena, target, route, problem);
+    if (status != OK || !target->goes_as_sent || sent.data == target->path.data)
+        return status;
+    if (path_has_dot_segment(arena, sent))
+        return problem_set(problem, ERROR_INVALID,
+                           "the path has a dot segment, which servers read differently");
+    return choose(first_match(site, 0, target, READING_STRICT, sent), *route, false, route,
+                  problem);
+}
+
+static bool is_one_word(struct slice method)
+{
+    for (size_t index = 0; index < method.length; index++) {
+        if (!g_ascii_isalpha(method.data[index]) && method.data[index] != '-')
+            return false;
     }
-    /* A route without keys is open only under its own spelling. */
-    *route = strict ? strict : lenient && lenient->needs_key ? lenient : NULL;
-    return *route ? OK : problem_set(problem, ERROR_NOT_FOUND, "no route matches this request");
+    return true;
+}
+
+/* Neither method's route can stand for the other's, since a key may be kept to one of them. */
+static enum status check_override(const struct site *site, struct arena *arena, struct target sent,
+                                  const struct route *route, struct problem *problem)
+{
+    const struct route *other = NULL;
+    sent.method = sent.override;
+    if (is_one_word(sent.method) && match_reading(site, arena, &sent, &other, problem) == OK &&
+        other == route)
+        return OK;
+    return problem_set(problem, ERROR_INVALID,
+                       "a header overrides the method with one that this route does not take; "
+                       "send the request with that method itself");
 }
 
 enum status site_match(const struct site *site, struct arena *arena, struct target *target,
                        const struct route **route, struct problem *problem)
 {
-    return match_from(site, 0, arena, target, route, problem);
+    struct target sent = *target;
+    enum status status = match_reading(site, arena, target, route, problem);
+    if (status == OK && sent.override.length)
+        status = check_override(site, arena, sent, *route, problem);
+    if (status != OK)
+        *route = NULL;
+    return status;
 }
 
 enum status site_match_next(const struct site *site, struct arena *arena, struct target *target,

@@ -7,7 +7,7 @@
 static void drop_reads(struct passage *passage)
 {
     const struct request_head *request = &passage->exchange->request;
-    struct target read = {SLICE("GET"), request->host, request->path};
+    struct target read = {SLICE("GET"), request->host, .path = request->path};
     const struct route *route = NULL;
     struct problem problem;
     if (site_match(passage->call.policy->site, passage->call.arena, &read, &route, &problem) ==

@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include "base/clock.h"
+#include "net/spelling.h"
 
 /* What is not a number of seconds counts as none, and so makes an answer stale. */
 static int64_t seconds_as_ms(struct slice text)
@@ -70,8 +71,8 @@ struct directives directives_of(const struct headers *headers)
 bool cache_is_bypassed(const struct request_head *request)
 {
     const struct headers *headers = &request->headers;
-    return request->upgrade.length || headers_find(headers, SLICE("Range")) ||
-           headers_find(headers, SLICE("If-Match")) ||
+    return request->upgrade.length || headers_method_override(headers).length ||
+           headers_find(headers, SLICE("Range")) || headers_find(headers, SLICE("If-Match")) ||
            headers_find(headers, SLICE("If-Unmodified-Since"));
 }
 

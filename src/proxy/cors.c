@@ -2,6 +2,7 @@
 
 #include "meter/verdict.h"
 #include "proxy/answer.h"
+#include "proxy/relay.h"
 
 #define ALLOW_ORIGIN SLICE("Access-Control-Allow-Origin")
 
@@ -34,6 +35,20 @@ void cors_add_headers(const struct passage *passage, struct headers *headers)
     headers_add(headers, call->arena, SLICE("Access-Control-Expose-Headers"), verdict_header_names);
 }
 
+/* Many handlers answer any method alike, and would serve a caller that has no key. */
+static void withhold_body(struct filter *filter, struct passage *passage,
+                          struct response_head *head)
+{
+    bool has_body = relay_has_body(passage, head);
+    if (has_body) {
+        head->body_length = 0;
+        headers_remove(&head->headers, SLICE("Content-Encoding"));
+    }
+    relay_head(passage, filter->next, head);
+    if (has_body)
+        relay_piece(passage, filter->next, (struct piece){.last = true});
+}
+
 enum flow step_preflight(struct passage *passage)
 {
     const struct call *call = &passage->call;
@@ -43,8 +58,12 @@ enum flow step_preflight(struct passage *passage)
         return FLOW_NEXT;
     bool may_go_on = route && !route->price && !route->upstream->price &&
                      !upstream_has_credentials(route->upstream);
-    if (cors->origins.count == 0 && may_go_on)
+    if (cors->origins.count == 0 && may_go_on) {
+        struct filter *filter = ARENA_NEW(call->arena, struct filter, 1);
+        filter->on_head = withhold_body;
+        relay_add(passage, filter);
         return FLOW_NEXT;
+    }
 
     /* An answer with no Access-Control headers is how a browser is told no. */
     struct headers headers = {0};

@@ -2,6 +2,7 @@
 #include "auth/caller.h"
 #include "auth/forwarded.h"
 #include "meter/claims.h"
+#include "net/spelling.h"
 #include "proxy/answer.h"
 #include "proxy/cors.h"
 #include "proxy/fallback.h"
@@ -19,10 +20,12 @@ enum flow step_route(struct passage *passage)
     const struct slice *origin = headers_find(&request->headers, SLICE("Origin"));
     call->facts.origin = origin ? *origin : (struct slice){0};
 
-    const struct slice *asked = cors_asked_method(request, call->facts.origin);
+    struct slice override = headers_method_override(&request->headers);
+    const struct slice *asked =
+        override.length ? NULL : cors_asked_method(request, call->facts.origin);
     passage->is_preflight = asked != NULL;
-    passage->target =
-        (struct target){asked ? *asked : request->method, request->host, request->path};
+    passage->target = (struct target){asked ? *asked : request->method, request->host,
+                                      request->path, .override = override};
     if (slice_starts_with(request->path, OWN_PREFIX))
         return FLOW_NEXT;
     passage->shape_error = site->has_llm_upstreams ? llm_shape_error : NULL;
@@ -37,17 +40,22 @@ enum flow step_route(struct passage *passage)
     return answer_refuse(passage, ERROR_NOT_FOUND, "the route of this request has no upstream");
 }
 
-/* Guessing keys counts against the address's rates, and past those nobody learns whether a guess
- * was right. */
-static enum flow refuse_stranger(struct passage *passage, const struct problem *problem)
+/* Against the address's rates alone. */
+static bool admit_stranger(struct passage *passage)
 {
     struct call *call = &passage->call;
     call->unidentified = true;
     call->facts.tenant = NULL;
     call->facts.key = NULL;
-    if (meter_admit(passage->proxy->meter, call) == ADMISSION_REFUSED)
-        return answer_refusal(passage);
-    return answer_refuse(passage, problem->status, problem->message);
+    return meter_admit(passage->proxy->meter, call) != ADMISSION_REFUSED;
+}
+
+/* Guessing keys counts against the address's rates, and past those nobody learns whether a guess
+ * was right. */
+static enum flow refuse_stranger(struct passage *passage, const struct problem *problem)
+{
+    return admit_stranger(passage) ? answer_refuse(passage, problem->status, problem->message)
+                                   : answer_refusal(passage);
 }
 
 /* The tenant that the call waited for is only in a later policy, so it starts again under that. */
@@ -158,7 +166,7 @@ static void on_decided(struct call *call, enum admission admission)
 enum flow step_admit(struct passage *passage)
 {
     if (passage->is_preflight)
-        return FLOW_NEXT;
+        return admit_stranger(passage) ? FLOW_NEXT : answer_refusal(passage);
     passage->call.on_decided = on_decided;
     passage->attempt.settlement.outcome = OUTCOME_UNREACHED;
     return follow(passage, meter_admit(passage->proxy->meter, &passage->call));

@@ -3,27 +3,15 @@
 #include "auth/caller.h"
 #include "auth/forwarded.h"
 #include "auth/session.h"
+#include "net/spelling.h"
 #include "proxy/credentials.h"
 #include "proxy/fallback.h"
 
 enum { ADDED_HEADERS = 10 };
 
-/* Many frameworks turn "-" into "_" before an application sees a header, so both spell one name. */
-static bool name_starts_with(struct slice name, struct slice lower_case)
-{
-    if (name.length < lower_case.length)
-        return false;
-    for (size_t index = 0; index < lower_case.length; index++) {
-        char letter = name.data[index];
-        if ((letter == '_' ? '-' : letter | ' ') != lower_case.data[index])
-            return false;
-    }
-    return true;
-}
-
 static bool is_stint_header(struct slice name)
 {
-    return name_starts_with(name, SLICE("stint-"));
+    return header_name_starts_with(name, SLICE("stint-"));
 }
 
 void remove_stint_headers(struct headers *headers)
@@ -38,8 +26,8 @@ void remove_stint_headers(struct headers *headers)
 
 static bool tells_of_forwarding(struct slice name)
 {
-    return name_starts_with(name, SLICE("x-forwarded-")) ||
-           name_starts_with(name, SLICE("x-real-ip")) ||
+    return header_name_starts_with(name, SLICE("x-forwarded-")) ||
+           header_name_starts_with(name, SLICE("x-real-ip")) ||
            slice_equal_folded(name, SLICE("Forwarded"));
 }
 
@@ -70,6 +58,7 @@ struct headers outgoing_trailers(const struct passage *passage, const struct hea
     struct headers kept = {0};
     for (const struct header *header = sent->items; header < sent->items + sent->count; header++) {
         if (!is_stint_header(header->name) && !tells_of_forwarding(header->name) &&
+            !header_overrides_path(header->name) && !header_overrides_method(header->name) &&
             !outgoing_withholds(passage, passage->call.facts.upstream, header))
             headers_add(&kept, passage->call.arena, header->name, header->value);
     }
@@ -86,11 +75,11 @@ static struct buffer copy_headers(struct passage *passage, bool keeps_forwarding
     headers->items =
         arena_allocate(passage->call.arena, headers->capacity * sizeof *headers->items);
     for (const struct header *header = sent->items; header < sent->items + sent->count; header++) {
-        if (is_stint_header(header->name) ||
+        if (is_stint_header(header->name) || header_overrides_path(header->name) ||
             outgoing_withholds(passage, passage->call.facts.upstream, header))
             continue;
         if (tells_of_forwarding(header->name)) {
-            if (!keeps_forwarding || slice_contains(header->name, SLICE("_")))
+            if (!keeps_forwarding || header_name_is_respelled(header->name))
                 continue;
             if (slice_equal_folded(header->name, SLICE("X-Forwarded-For"))) {
                 buffer_append(&chain, header->value);

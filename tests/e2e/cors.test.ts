@@ -13,13 +13,14 @@ import {
 const APP = 'https://app.example.com';
 const SHUT = { shut: { quota: 0, per: 'month' } };
 
-const preflight = (stint: Stint, origin = APP) =>
+const preflight = (stint: Stint, origin = APP, more = {}) =>
   stint.call('/reports', {
     method: 'OPTIONS',
     headers: {
       origin,
       'access-control-request-method': 'POST',
       'access-control-request-headers': 'authorization',
+      ...more,
     },
   });
 
@@ -32,6 +33,20 @@ test('without cors, a preflight goes to the upstream keyless and uncharged', asy
   assert.deepEqual([answer.status, answer.headers['access-control-allow-origin']], [204, APP]);
   assert.equal(upstream.calls[0].method, 'OPTIONS');
   assertHas((await stint.usage()).total, { requests: 0, credits: 0 });
+});
+
+test("a preflight gets no body, overrides no method, and meets its address's rates", async () => {
+  const limits = { flood: { rate: '3/h', each: 'ip' } };
+  const { stint, upstream } = await startGateway({}, { limits });
+  upstream.respond = (response) =>
+    response.setHeader('access-control-allow-origin', APP).end('for paying callers');
+  const answer = await preflight(stint);
+  assert.deepEqual([answer.headers['access-control-allow-origin'], answer.text], [APP, '']);
+  assert.equal((await preflight(stint, APP, { 'x-http-method-override': 'POST' })).status, 401);
+  upstream.respond = (response) => response.write('a stream with no end');
+  assertHas(await preflight(stint), { status: 200, text: '' });
+  assert.equal((await preflight(stint)).status, 429);
+  assert.equal(upstream.calls.length, 2);
 });
 
 test('an OPTIONS call that is no preflight needs a key', async () => {

@@ -161,6 +161,22 @@ test('every allow sets every identity header, and a preflight is free', async ()
   assert.equal((await ask(stint, described('POST', '/reports#x'))).status, 400);
 });
 
+test('what the application may read as another route is not let in as a free one', async () => {
+  const { stint } = await startDeciding();
+  const preflight = { origin: 'https://app.test', 'access-control-request-method': 'POST' };
+  const override = { 'x-http-method-override': 'POST' };
+  for (const [headers, status] of [
+    [described('GET', '/reports/../status'), 400],
+    [described('GET', '/reports/%2e%2E/status'), 400],
+    [described('GET', '/%73tatus'), 401],
+    [described('GET', '//status'), 401],
+    [{ ...described('GET', '/reports'), ...override }, 400],
+    [{ ...described('OPTIONS', '/other'), ...preflight, ...override }, 401],
+  ] as const)
+    assert.equal((await ask(stint, headers)).status, status, JSON.stringify(headers));
+  assert.equal((await ask(stint, {}, '/v1/auth/reports/../status')).status, 400);
+});
+
 test("under a prefix, as Envoy sends it, the request's own path counts", async () => {
   const { stint, total } = await startDeciding();
   const headers = { authorization: `Bearer ${by().key}`, ...described('GET', '/status') };

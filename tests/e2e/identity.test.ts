@@ -79,9 +79,10 @@ const FORGED = {
   'Stint-Call': 'mine',
   'Stint-Anything': 'else',
   Stint_Plan: 'enterprise',
+  'Stint.Tenant': 'rich',
 };
 const stintHeaders = ({ headers }) =>
-  Object.keys(headers).filter((name) => /^stint[-_]/.test(name));
+  Object.keys(headers).filter((name) => /^stint[-_.]/.test(name));
 
 test('the upstream learns who called from Stint, never from the caller', async () => {
   const plans = { free: { limits: {} } };

@@ -194,3 +194,33 @@ test('a fixed reply has its status, headers and body, and is metered', async () 
   assert.deepEqual([answer.status, answer.headers['x-made'], answer.text], [201, 'here', 'café']);
   assert.deepEqual(await stint.statuses(2, '/', by('acme', { method: 'HEAD' })), [201, 429]);
 });
+
+test('a header that overrides the method or the path leads to no other route', async () => {
+  const routes = [
+    { name: 'erase', match: 'DELETE /items/{id}', upstream: 'app', cost: 50 },
+    { name: 'items', match: '/items/*', upstream: 'app', cache: { ttl: '1h' } },
+    { name: 'ping', match: 'POST /ping', upstream: 'app', auth: 'none' },
+  ];
+  const { stint, upstream } = await startGateway({}, { routes, trusted_proxies: ['127.0.0.1'] });
+  const status = async (line: string, headers) => {
+    const [method, path] = line.split(' ');
+    return (await stint.call(path, by('acme', { method, headers }))).status;
+  };
+  for (const headers of [
+    { 'X-HTTP-Method-Override': 'DELETE' },
+    { 'x-http-method': 'delete' },
+    { X_Method_Override: 'DELETE' },
+    { 'X-HTTP-Method-Override': 'DELETE, PUT' },
+    { 'X-HTTP-Method-Override': 'PUT', 'X-HTTP-Method': 'DELETE' },
+  ])
+    assert.equal(await status('POST /items/1', headers), 400, JSON.stringify(headers));
+  assert.equal(await status('POST /ping', { 'X-HTTP-Method-Override': 'GET' }), 400);
+  assert.equal(upstream.calls.length, 0);
+
+  const paths = { 'X-Original-URL': '/elsewhere', x_rewrite_url: '/elsewhere' };
+  assert.equal(await status('GET /items/1', { 'X-HTTP-Method-Override': 'PUT', ...paths }), 200);
+  assert.equal(upstream.calls[0].headers['x-http-method-override'], 'PUT');
+  assert.doesNotMatch(JSON.stringify(upstream.calls[0].headers), /elsewhere/);
+  await status('GET /items/1', {});
+  assert.equal(upstream.calls.length, 2, 'the answer to a PUT was cached');
+});
