@@ -1,5 +1,7 @@
 /* Idempotency-Key. The meter's receipt says whether a call was charged, and is never lost. The
  * stash has its answer, and may lose it. */
+#include "proxy/idempotency.h"
+
 #include <inttypes.h>
 
 #include "meter/clerk.h"
@@ -17,7 +19,6 @@ struct keyed {
     struct filter filter;
     struct receipt receipt;
     struct recording recording;
-    bool is_quoted;
     bool store_has_failed;
     struct errand *claim; /* In a cluster, until the passage ends. */
 };
@@ -61,19 +62,29 @@ static struct id answer_id(const struct receipt *receipt)
     return id_pair(receipt->id, (struct id){0, (uint64_t)receipt->until_ms});
 }
 
+static struct id key_id_of(const struct tenant *tenant, struct slice key)
+{
+    return ID_OF(KEY_HEADER, tenant ? id_bytes(&tenant->owner.id) : SLICE(""), key);
+}
+
+void idempotency_disguise_keys(struct arena *arena, const struct tenant *tenant,
+                               struct headers *headers)
+{
+    for (size_t index = 0; index < headers->count; index++) {
+        struct header *header = &headers->items[index];
+        if (!slice_equal_folded(header->name, KEY_HEADER) || header->value.length == 0)
+            continue;
+        struct slice key = parse_key(arena, header->value);
+        struct id id = key_id_of(tenant, key.length ? key : header->value);
+        const char *quote = slice_starts_with(header->value, SLICE("\"")) ? "\"" : "";
+        header->value =
+            arena_format(arena, "%s%016" PRIx64 "%016" PRIx64 "%s", quote, id.high, id.low, quote);
+    }
+}
+
 static void on_request(struct filter *filter, struct passage *passage)
 {
-    struct keyed *keyed = CONTAINER_OF(filter, struct keyed, filter);
-    recording_await(&keyed->recording, passage);
-    if (!upstream_has_credentials(passage->call.facts.upstream))
-        return;
-    /* To a provider all tenants are one account, and it would give one the answer of another. */
-    struct headers *headers = &passage->attempt.outgoing.headers;
-    const char *quote = keyed->is_quoted ? "\"" : "";
-    headers_remove(headers, KEY_HEADER);
-    headers_add(headers, passage->call.arena, KEY_HEADER,
-                arena_format(passage->call.arena, "%s%016" PRIx64 "%016" PRIx64 "%s", quote,
-                             keyed->receipt.id.high, keyed->receipt.id.low, quote));
+    recording_await(&CONTAINER_OF(filter, struct keyed, filter)->recording, passage);
 }
 
 static void on_head(struct filter *filter, struct passage *passage, struct response_head *head)
@@ -285,16 +296,15 @@ static enum flow claim_receipt(struct passage *passage, struct clerk *clerk)
     return passage_suspend(passage, follow_claim);
 }
 
-static enum flow take_receipt(struct passage *passage, struct slice key, bool is_quoted)
+static enum flow take_receipt(struct passage *passage, struct slice key)
 {
     const struct request_head *request = &passage->exchange->request;
     const struct facts *facts = &passage->call.facts;
     struct meter *meter = passage->proxy->meter;
     int64_t now_ms = meter_now(meter).time_ms;
     struct keyed *keyed = passage->keyed = ARENA_NEW(passage->call.arena, struct keyed, 1);
-    keyed->is_quoted = is_quoted;
     keyed->receipt = (struct receipt){
-        .id = ID_OF(KEY_HEADER, id_bytes(&facts->tenant->owner.id), key),
+        .id = key_id_of(facts->tenant, key),
         .owner = facts->tenant->owner.id.low,
         .fingerprint = ID_OF(request->method, facts->route->owner.name, passage->target.path,
                              request->query, facts->user, id_bytes(passage->body_digest))
@@ -328,5 +338,5 @@ enum flow step_idempotency(struct passage *passage)
                              "Idempotency-Key must be one text of 1 to 255 printable ASCII "
                              "characters, in quotes or bare");
     enum flow flow = body_digest(passage, (size_t)settings_of(passage)->max_body_bytes);
-    return flow == FLOW_NEXT ? take_receipt(passage, key, sent->data[0] == '"') : flow;
+    return flow == FLOW_NEXT ? take_receipt(passage, key) : flow;
 }

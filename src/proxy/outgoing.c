@@ -6,6 +6,7 @@
 #include "net/spelling.h"
 #include "proxy/credentials.h"
 #include "proxy/fallback.h"
+#include "proxy/idempotency.h"
 
 enum { ADDED_HEADERS = 10 };
 
@@ -191,6 +192,7 @@ void outgoing_build(struct passage *passage)
         add_forwarding(passage, chain, keeps_forwarding);
         add_identity(passage);
     } else {
+        idempotency_disguise_keys(passage->call.arena, passage->call.facts.tenant, &head->headers);
         credentials_add(upstream, passage->call.arena, head);
     }
 }

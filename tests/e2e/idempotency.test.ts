@@ -88,6 +88,23 @@ test("one tenant never gets another's answer, not even from a provider that they
   assert.ok(first && second && first !== second);
 });
 
+test("a provider gets no caller's own key where Stint does not keep answers either", async () => {
+  const { url, calls } = await startUpstream();
+  const stint = await startStint({
+    upstreams: { app: { url, headers: { authorization: 'Bearer provider-key' } } },
+    routes: [
+      { name: 'open', match: '/open', upstream: 'app', auth: 'none' },
+      { name: 'api', match: '/*', upstream: 'app', idempotency: 'off' },
+    ],
+    tenants: { acme: keyed('acme'), ann: keyed('ann') },
+  });
+  for (const name of ['acme', 'acme', 'ann']) await stint.call('/', order('a', {}, name));
+  await stint.call('/open', order(calls[0].headers['idempotency-key'] as string));
+  const [first, retry, ...others] = calls.map(({ headers }) => headers['idempotency-key']);
+  assert.equal(retry, first);
+  assert.equal(new Set(['a', first, ...others]).size, 4);
+});
+
 test('of many calls at once with one key, one goes through and the rest get 409', async () => {
   const { stint, upstream } = await start();
   const release = upstream.hold();
