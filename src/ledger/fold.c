@@ -11,6 +11,7 @@ enum {
     RECORDS_PER_TURN = 1024, /* Then a reader can have the lock. */
     COMMIT_EVERY_MS = 30000,
     SHIP_EVERY_MS = 750, /* To a shared store, where other nodes read nothing else. */
+    CACHED_SEGMENTS = 2, /* Folded ones, which exports and lists of recent events will read. */
     TRIM_BYTES = 4 * 1024 * 1024,
     RETRY_MS = 1000,
     RETENTION_EVERY_MS = 60000,
@@ -254,9 +255,22 @@ static int64_t unpack_if_due(struct fold *fold, int64_t due_ms)
     return now_ms + (done == UNPACKED_NOTHING ? UNPACK_EVERY_MS : now_ms - began_ms);
 }
 
+/* Left alone, the journal would push all else out of the machine's cache, and each append would
+ * take memory that has long been cold. Returns the first segment that stays. */
+static uint64_t uncache_folded(struct fold *fold, uint64_t first)
+{
+    pthread_mutex_lock(&fold->lock);
+    uint64_t reached = fold->progress.position.segment;
+    pthread_mutex_unlock(&fold->lock);
+    while (first + CACHED_SEGMENTS < reached)
+        archive_uncache(fold->archive, first++);
+    return first;
+}
+
 static void *keep_folding(void *context)
 {
     struct fold *fold = context;
+    uint64_t first_cached = fold->committed.position.segment;
     int64_t due_ms = fold->has_replayed ? 0 : NEVER_MS;
     int64_t pause_ms = pause_after(fold, 0);
     int64_t unpack_ms = store_is_shared(fold->store) ? 0 : NEVER_MS;
@@ -265,6 +279,7 @@ static void *keep_folding(void *context)
         unpack_ms = unpack_if_due(fold, unpack_ms);
         bool pressed = fold_appended(fold) || fold->wanted > fold->committed.position.sequence;
         pressed |= fold_apply_retention(fold);
+        first_cached = uncache_folded(fold, first_cached);
         int64_t now_ms = clock_steady_ns() / MILLISECOND_NS;
         struct problem problem;
         if (fold->folded == fold->committed.position.sequence) {

@@ -216,6 +216,16 @@ bool segment_sync(struct segment *segment, size_t from, size_t to, bool rewrite)
     return msync(segment->bytes + start, to - start, MS_SYNC) == 0;
 }
 
+void archive_uncache(const struct archive *archive, uint64_t number)
+{
+    g_autofree char *path = segment_path(archive, number);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
+    close(descriptor);
+}
+
 enum status archive_sync(const struct archive *archive, uint64_t first, uint64_t last,
                          struct problem *problem)
 {

@@ -29,6 +29,9 @@ MUST_USE enum status archive_pin(struct archive *archive, int *descriptor, struc
 /* False if the archive is pinned, or the file could not be deleted. */
 bool archive_delete(const struct archive *archive, uint64_t number);
 
+/* Lets the kernel have back the memory that caches a synced segment. */
+void archive_uncache(const struct archive *archive, uint64_t number);
+
 /* Syncs the segments from `first` to `last`. */
 MUST_USE enum status archive_sync(const struct archive *archive, uint64_t first, uint64_t last,
                                   struct problem *problem);
