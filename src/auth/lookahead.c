@@ -44,11 +44,6 @@ bool lookahead_advance(struct lookahead *lookahead, const struct policy *policy,
         owner_prefetch(&lookahead->tenant->owner, sizeof(struct tenant));
         return true;
     case 4:
-        /* The ledger will want these names, which lie apart from the tenant. */
-        memory_prefetch(lookahead->tenant->owner.plan.name.data,
-                        lookahead->tenant->owner.plan.name.length);
-        memory_prefetch(lookahead->tenant->project.name.data,
-                        lookahead->tenant->project.name.length);
         prefetch_counters(counters, &lookahead->tenant->owner);
         if (lookahead->key->owner.limits.count || id_is_set(lookahead->key->owner.plan.id))
             prefetch_counters(counters, &lookahead->key->owner);

@@ -131,7 +131,7 @@ void meter_label(struct event *event, const struct policy *policy, const struct 
         event->bucket_ms =
             MAX(event->bucket_ms, calendar_bucket(&above->owner.schedule->calendar, time_ms));
     if (tenant) {
-        event->labels[LABEL_PROJECT] = tenant->project.name;
+        event->labels[LABEL_PROJECT] = policy_name_of(policy, SCOPE_PROJECT, &tenant->project);
         event->labels[LABEL_TENANT] = tenant->owner.name;
         event->labels[LABEL_USER] = facts->user;
         event->labels[LABEL_PLAN] = facts_plan(policy, facts);

@@ -42,6 +42,15 @@ static inline const struct tenant *policy_tenant(const struct policy *policy, st
     return (const struct tenant *)policy_owner(policy, SCOPE_TENANT, id);
 }
 
+/* The reference's name, from the owner that many calls share, where it is in the processor's cache.
+ */
+static inline struct slice policy_name_of(const struct policy *policy, enum scope scope,
+                                          const struct reference *reference)
+{
+    const struct owner *owner = policy_owner(policy, scope, reference->id);
+    return owner ? owner->name : reference->name;
+}
+
 static inline const struct tenant *policy_tenant_named(const struct policy *policy,
                                                        struct slice name)
 {

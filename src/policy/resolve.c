@@ -264,9 +264,9 @@ enum status facts_check(const struct policy *policy, const struct facts *facts, 
 struct slice facts_plan(const struct policy *policy, const struct facts *facts)
 {
     if (facts->key && facts->key->owner.plan.name.length)
-        return facts->key->owner.plan.name;
+        return policy_name_of(policy, SCOPE_PLAN, &facts->key->owner.plan);
     if (!facts->tenant)
         return (struct slice){0};
-    struct slice plan = facts->tenant->owner.plan.name;
+    struct slice plan = policy_name_of(policy, SCOPE_PLAN, &facts->tenant->owner.plan);
     return plan.length ? plan : policy->site->settings.default_plan.name;
 }
