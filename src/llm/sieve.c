@@ -2,7 +2,9 @@
 
 #include <glib.h>
 
-enum { KEPT_STRING_LENGTH = 240 };
+#include "base/json_scan.h"
+
+enum { KEPT_STRING_LENGTH = 240, USUAL_KEPT_BYTES = 900 };
 
 enum role {
     KEEP = 1,   /* Its value is kept, as far as the keys inside it are. */
@@ -186,6 +188,8 @@ size_t sieve_feed(struct sieve *sieve, struct slice bytes)
 {
     if (bytes.length == 0)
         return 0;
+    if (sieve->kept.length == 0)
+        buffer_reserve(&sieve->kept, MIN(bytes.length, USUAL_KEPT_BYTES) + JSON_SCAN_PADDING);
     const char *place = bytes.data;
     const char *end = place + bytes.length;
     while (place < end && !sieve->complete) {
