@@ -1,7 +1,7 @@
 // A test with a time limit and clean-up, and ways to wait for a condition.
 import assert from 'node:assert/strict';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { availableParallelism, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, test as nodeTest, type TestOptions } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,7 +10,9 @@ import { fileURLToPath } from 'node:url';
 export { sleep };
 export const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 export const SANITIZED = Boolean(process.env.STINT_SANITIZE);
-export const PATIENCE_MS = SANITIZED ? 40_000 : 15_000;
+/** Time limits are there to end a hang, so they grow where more than two tasks share each core. */
+const CROWDING = Math.min(Math.ceil(loadavg()[0] / availableParallelism() / 2) || 1, 8);
+export const PATIENCE_MS = (SANITIZED ? 40_000 : 15_000) * CROWDING;
 
 /** Peers go first, so that no call is left for Stint to drain; files go last. */
 const STAGES = ['peers', 'stint', 'files'] as const;
