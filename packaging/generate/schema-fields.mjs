@@ -257,7 +257,7 @@ export const config = object({
   'control resp': listener,
   envoy: either(text, envoy),
   'data_dir admin_token default_plan notice': text,
-  'workers ipv6_prefix max_holds': count,
+  'workers ipv6_prefix max_holds max_connections': count,
   'trusted_proxies resolvers units': texts,
   'max_retry_after hold_wait': duration,
   'buffers max_llm_body': size,

@@ -96,10 +96,12 @@ static void adopt_settings(struct server *server, const struct settings *setting
     identifier_follow(server->identifier, CONTAINER_OF(settings, struct site, settings));
     exports_follow(server->exports, settings);
     server->drain_ms = timeouts->drain_ms;
-    for (guint index = 0; index < server->listeners->len; index++)
+    for (guint index = 0; index < server->listeners->len; index++) {
+        listener_set_room(server->listeners->pdata[index], (uint64_t)settings->max_connections);
         listener_set_timeouts(server->listeners->pdata[index],
                               (struct listener_timeouts){timeouts->head_ms, timeouts->body_ms,
                                                          timeouts->send_ms, timeouts->idle_ms});
+    }
 }
 
 static void adopt_certificates(struct server *server, struct certificates *certificates)

@@ -272,5 +272,7 @@ static void on_stream(void *context, struct stream *stream)
 
 struct service doors_redis_service(struct doors *doors)
 {
-    return (struct service){.on_stream = on_stream, .context = doors};
+    return (struct service){.on_stream = on_stream,
+                            .context = doors,
+                            .when_full = SLICE("-ERR max number of clients reached\r\n")};
 }

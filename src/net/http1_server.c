@@ -176,18 +176,16 @@ static bool step_aftermath(struct caller *caller, struct slice *input)
     return progressed;
 }
 
-/* The caller cannot read TLS, so this goes past it, straight to the socket. */
-static void ask_for_tls(const struct caller *caller)
+void http1_refuse_socket(int descriptor, struct http1_fault fault)
 {
     struct arena scratch = {0};
     struct buffer out = {.arena = &scratch};
     struct response_head head;
-    struct http1_fault fault = {ERROR_INVALID, "This port speaks TLS: use https://"};
     struct slice body = http1_fault_answer(fault, &scratch, &head);
     http1_write_response(&out, &head, &(struct http1_terms){.framing = HTTP1_COUNTED},
                          (struct slice){0});
     buffer_append(&out, body);
-    send(caller->transport.descriptor, out.data, out.length, MSG_NOSIGNAL);
+    send(descriptor, out.data, out.length, MSG_NOSIGNAL);
     arena_free(&scratch);
 }
 
@@ -195,7 +193,9 @@ static bool step(struct caller *caller, struct slice *input)
 {
     if (caller->transport.failure) {
         if (caller->transport.failure == tls_plain_http)
-            ask_for_tls(caller);
+            http1_refuse_socket(
+                caller->transport.descriptor,
+                (struct http1_fault){ERROR_INVALID, "This port speaks TLS: use https://"});
         close_now(caller);
         return false;
     }

@@ -9,6 +9,9 @@
 /* Takes the socket, which the shard has already counted, and `tls`, which may be NULL. */
 void http1_serve(struct shard *shard, int descriptor, SSL *tls, struct address peer);
 
+/* Sends a last answer straight to a socket, as far as it goes without waiting. */
+void http1_refuse_socket(int descriptor, struct http1_fault fault);
+
 /* An unwanted body up to this size is read and dropped to keep the connection. */
 enum { HTTP1_DISCARD_LIMIT = 256 * 1024 };
 

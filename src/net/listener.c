@@ -32,11 +32,13 @@ struct listener {
     pthread_mutex_t lock;
     SSL_CTX *identity; /* Under the lock. */
     _Atomic uint64_t accepted;
+    _Atomic uint64_t room;
 
     /* The first worker's. */
     uv_poll_t poll;
     struct timer rest;
     _Atomic int64_t warned_ns;
+    _Atomic int64_t warned_full_ns;
 };
 
 struct arrival {
@@ -86,8 +88,30 @@ static struct branch *least_busy(struct listener *listener)
     return best;
 }
 
+/* A caller that expects TLS could read nothing without a handshake, and is only hung up on. */
+static void refuse_for_room(struct listener *listener, int descriptor)
+{
+    if (log_due(&listener->warned_full_ns, 10 * SECOND_MS))
+        log_message(LOG_WARNING, "connections_full",
+                    "%s has as many connections as max_connections allows", listener->address.data);
+    pthread_mutex_lock(&listener->lock);
+    bool is_plain = !listener->identity;
+    pthread_mutex_unlock(&listener->lock);
+    const struct service *service = &listener->branches->shard.service;
+    if (is_plain && service->on_stream)
+        send(descriptor, service->when_full.data, service->when_full.length, MSG_NOSIGNAL);
+    else if (is_plain)
+        http1_refuse_socket(descriptor, (struct http1_fault){ERROR_UNAVAILABLE,
+                                                             "This port has too many connections"});
+    close(descriptor);
+}
+
 static void hand_over(struct listener *listener, int descriptor, struct address peer)
 {
+    if (listener_counts(listener).connections >= listener->room) {
+        refuse_for_room(listener, descriptor);
+        return;
+    }
     struct branch *branch = least_busy(listener);
     branch->shard.connections++;
     if (branch == listener->branches) {
@@ -190,6 +214,7 @@ static struct listener *listener_new(int descriptor)
     bind_describe(descriptor, &listener->address);
     buffer_text(&listener->address);
     listener->rest.fire = start_accepting;
+    listener->room = UINT64_MAX;
     pthread_mutex_init(&listener->lock, NULL);
     return listener;
 }
@@ -225,6 +250,11 @@ void listener_set_timeouts(struct listener *listener, struct listener_timeouts t
     listener->timeouts.body_ms = timeouts.body_ms;
     listener->timeouts.send_ms = timeouts.send_ms;
     listener->timeouts.idle_ms = timeouts.idle_ms;
+}
+
+void listener_set_room(struct listener *listener, uint64_t connections)
+{
+    listener->room = connections;
 }
 
 void listener_set_identity(struct listener *listener, SSL_CTX *identity)

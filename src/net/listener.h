@@ -19,6 +19,7 @@ struct service {
     void *context;
     /* In place of on_request, for a protocol other than HTTP: called for each new connection. */
     void (*on_stream)(void *context, struct stream *stream);
+    struct slice when_full; /* With on_stream: what a caller is told that finds no room. */
 };
 
 struct listener;
@@ -38,6 +39,9 @@ const char *listener_address(const struct listener *listener);
 
 /* Before listener_serve, and again whenever they change. */
 void listener_set_timeouts(struct listener *listener, struct listener_timeouts timeouts);
+
+/* At any time. Callers past this many open connections are told so and turned away. */
+void listener_set_room(struct listener *listener, uint64_t connections);
 
 /* Takes the identity. New connections speak TLS with it, or do without if it is NULL. */
 void listener_set_identity(struct listener *listener, SSL_CTX *identity);

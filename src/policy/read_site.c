@@ -163,6 +163,7 @@ static const struct field site_fields[] = {
     SETTING("customer_page", read_nested, customer_page, .detail = customer_page_fields),
     SETTING("notice", read_text, notice, .most = 200),
     SETTING("max_holds", read_amount, max_holds, .least = 1, .most = 1000000),
+    SETTING("max_connections", read_amount, max_connections, .least = 1),
     SETTING("log", read_nested, log, .detail = log_fields_table),
     FIELD("jwt", read_issuers, struct site, issuers),
     FIELD("limits", read_limits, struct site, global.limits),
@@ -227,6 +228,7 @@ static const struct settings defaults = {
               .result_bytes = 1 << 30},
     .counters = {.per_table = 1000000, .total = 4000000},
     .max_holds = 100000,
+    .max_connections = 250000,
     .log = {.level = LOG_INFO},
 };
 

@@ -214,6 +214,7 @@ struct settings {
     struct customer_page customer_page;
     struct slice notice; /* For the top of every web page. */
     int64_t max_holds;
+    int64_t max_connections; /* On each port. */
     struct log_settings {
         enum log_level level;
         bool calls;
