@@ -1,6 +1,9 @@
 /* Takes a request in, has its handler run where it may block, and sends the answer. */
 #include "control/api.h"
 
+/* A job outlives a caller that hangs up, so connections alone do not bound them. */
+enum { JOBS_MAX = 1024, STRANGERS_MAX = 256 };
+
 /* Lives in its exchange's arena. While the job runs, only the job touches either. */
 struct visit {
     struct api_call call;
@@ -8,14 +11,18 @@ struct visit {
     const struct api_row *row;
     struct buffer body;
     struct job job;
+    void (*after_job)(struct job *job);
     bool handling;
     bool is_gone;
+    bool is_stranger;
     enum status status;
     struct problem problem;
 };
 
 static void release(struct visit *visit)
 {
+    if (visit->is_stranger)
+        visit->call.control->strangers--;
     json_decref(visit->call.json);
     buffer_free(&visit->call.text);
     buffer_free(&visit->body);
@@ -79,9 +86,31 @@ static void handle(struct job *job)
     g_clear_pointer(&call->json, json_decref);
 }
 
-static void start_job(struct visit *visit)
+static enum status refuse_for_room(struct visit *visit, const char *cause)
 {
+    headers_add(&visit->call.headers, visit->call.arena, SLICE("Retry-After"), SLICE("1"));
+    return problem_set(&visit->problem, ERROR_UNAVAILABLE, "%s", cause);
+}
+
+static void finish_job(struct job *job)
+{
+    struct visit *visit = CONTAINER_OF(job, struct visit, job);
+    visit->call.control->jobs--;
+    visit->after_job(job);
+}
+
+static void start_job(struct visit *visit, void (*run)(struct job *job),
+                      void (*after)(struct job *job))
+{
+    if (++visit->call.control->jobs > JOBS_MAX) {
+        visit->call.control->jobs--;
+        visit->status = refuse_for_room(visit, "too many calls to the API are under way");
+        answer(&visit->job);
+        return;
+    }
     visit->handling = true;
+    visit->job = (struct job){.run = run, .finish = finish_job};
+    visit->after_job = after;
     worker_offload(visit->exchange->worker, &visit->job);
 }
 
@@ -97,7 +126,7 @@ static void on_body(void *context, struct piece piece)
     }
     buffer_append(&visit->body, piece.data);
     if (piece.last)
-        start_job(visit);
+        start_job(visit, handle, answer);
 }
 
 static void on_drain(G_GNUC_UNUSED void *context)
@@ -134,9 +163,11 @@ static enum status take_in(struct visit *visit)
 static void proceed(struct visit *visit)
 {
     struct exchange *exchange = visit->exchange;
-    visit->job = (struct job){.run = handle, .finish = answer};
     int64_t length = exchange->request.body_length;
     visit->status = take_in(visit);
+    visit->is_stranger = visit->status == OK && visit->row->self_signed;
+    if (visit->is_stranger && ++visit->call.control->strangers > STRANGERS_MAX)
+        visit->status = refuse_for_room(visit, "too many signed events are being received");
     if (visit->status == OK && visit->row->open)
         handle(&visit->job);
     if (visit->status != OK || visit->row->open)
@@ -144,7 +175,7 @@ static void proceed(struct visit *visit)
     else if (length > 0 || length == LENGTH_UNKNOWN)
         exchange_resume(exchange);
     else
-        start_job(visit);
+        start_job(visit, handle, answer);
 }
 
 static void resume_session(struct job *job)
@@ -180,12 +211,10 @@ static void on_request(void *context, struct exchange *exchange)
     exchange->context = visit;
 
     visit->call.session = session_in(&exchange->request.headers);
-    if (visit->call.session.proof.length) {
-        visit->job = (struct job){.run = resume_session, .finish = on_session};
-        start_job(visit);
-    } else {
+    if (visit->call.session.proof.length)
+        start_job(visit, resume_session, on_session);
+    else
         proceed(visit);
-    }
 }
 
 struct service control_service(struct control *control)

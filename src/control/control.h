@@ -21,6 +21,8 @@ struct control {
     struct listener *const *proxy_listeners;
     size_t proxy_listener_count;
     _Atomic bool draining;
+    _Atomic int jobs;      /* Calls that run on a thread, or wait for one. */
+    _Atomic int strangers; /* Calls that need no token, and are judged by their whole body. */
 };
 
 struct service control_service(struct control *control);
