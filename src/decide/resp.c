@@ -5,6 +5,9 @@
 
 enum { DIGITS_MAX = 9 };
 
+static const char too_many_words[] = "a command can have at most 128 words";
+static const char too_many_bytes[] = "a command can have at most 32 KiB";
+
 /* Takes a type's byte, digits and the line's end. */
 static inline enum resp_reading take_length(struct slice *rest, char type, size_t most,
                                             size_t *length)
@@ -34,13 +37,14 @@ static enum resp_reading read_array(struct slice *input, struct resp_command *co
                                     const char **fault)
 {
     struct slice rest = *input;
-    *fault = "invalid multibulk length";
     enum resp_reading reading = take_length(&rest, '*', RESP_WORDS_MAX, &command->count);
+    *fault = reading == RESP_BROKEN && command->count > RESP_WORDS_MAX ? too_many_words
+                                                                       : "invalid multibulk length";
     size_t room = RESP_COMMAND_MAX;
     for (size_t index = 0; reading == RESP_WHOLE && index < command->count; index++) {
         size_t length = 0;
-        *fault = "invalid bulk length";
         reading = take_length(&rest, '$', room, &length);
+        *fault = length > room ? too_many_bytes : "invalid bulk length";
         if (reading != RESP_WHOLE)
             return reading;
         if (rest.length < length + 2)
@@ -87,16 +91,17 @@ static bool split_plain(struct slice line, struct resp_command *command)
 static enum resp_reading read_line(struct slice *input, struct arena *arena,
                                    struct resp_command *command, const char **fault)
 {
-    *fault = "too big inline request";
+    *fault = too_many_bytes;
     if (!memchr(input->data, '\n', MIN(input->length, RESP_COMMAND_MAX)))
         return input->length < RESP_COMMAND_MAX ? RESP_PARTIAL : RESP_BROKEN;
     struct slice line = slice_cut(input, '\n');
     line.length -= line.length && line.data[line.length - 1] == '\r';
     command->count = 0;
-    if (!slice_contains(line, SLICE("\"")) && !slice_contains(line, SLICE("'")))
-        return split_plain(line, command) ? RESP_WHOLE : RESP_BROKEN;
-    *fault = "unbalanced quotes in request";
-    return split_quoted(line, arena, command) ? RESP_WHOLE : RESP_BROKEN;
+    bool has_quotes = slice_contains(line, SLICE("\"")) || slice_contains(line, SLICE("'"));
+    if (has_quotes ? split_quoted(line, arena, command) : split_plain(line, command))
+        return RESP_WHOLE;
+    *fault = command->count == RESP_WORDS_MAX ? too_many_words : "unbalanced quotes in request";
+    return RESP_BROKEN;
 }
 
 enum resp_reading resp_read(struct slice *input, struct arena *arena, struct resp_command *command,

@@ -32,7 +32,7 @@ static enum status read_name(struct reading *reading, const struct json_node *me
         usable = (unsigned char)text.data[index] >= ' ';
     /* A server that trims the name would serve a model that no list has been checked for. */
     if (!usable || slice_trim(text).length != text.length)
-        return wrong_value(reading, member, "the name of one model");
+        return wrong_value(reading, member, "the name of one model, in at most 200 bytes");
     *name = arena_copy(reading->arena, text);
     return OK;
 }

@@ -4,6 +4,8 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
+#include "base/log.h"
+
 enum { SET_KEYS_MAX = 64, RSA_MIN_BITS = 2048, P256_BYTES = 32 };
 
 static bool member_is(const json_t *jwk, const char *name, const char *wanted)
@@ -41,8 +43,14 @@ struct signing_keys signing_keys_of_set(struct arena *arena, const json_t *set)
     const json_t *list = json_object_get(set, "keys");
     struct signing_key *keys = ARENA_NEW(arena, struct signing_key, SET_KEYS_MAX);
     size_t count = 0;
-    for (size_t index = 0; index < json_array_size(list) && count < SET_KEYS_MAX; index++) {
+    for (size_t index = 0; index < json_array_size(list); index++) {
         const char *algorithm = algorithm_of(json_array_get(list, index));
+        if (algorithm && count == SET_KEYS_MAX) {
+            log_message(LOG_WARNING, "jwks_truncated",
+                        "a key set has more than %d signing keys, and the rest are not used",
+                        SET_KEYS_MAX);
+            break;
+        }
         if (algorithm)
             keys[count++] = key_of(arena, json_array_get(list, index), algorithm);
     }

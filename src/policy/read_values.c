@@ -72,7 +72,8 @@ bool parse_amount(struct reader *reader, struct slice text, enum unit unit, int6
                            : unit == UNIT_BYTES ? "a size, such as 1000000 or 5GiB"
                                                 : "a whole number, such as 1000");
     return ABS(*amount) <= LARGEST_AMOUNT ||
-           reader_fail(reader, "%.*s is too large", SLICE_PRINT(text));
+           reader_fail(reader, "%.*s is too large: the most is %s", SLICE_PRINT(text),
+                       unit == UNIT_USD ? "a billion dollars" : "10^18");
 }
 
 static bool check_bounds(struct reader *reader, const struct field *field, int64_t value,
@@ -99,8 +100,10 @@ bool read_duration(struct reader *reader, json_t *value, const struct field *fie
     if (!scalar_text(reader, value, &text))
         return false;
     if (!duration_parse(slice_equal(text, SLICE("0")) ? SLICE("0s") : text, target))
-        return reader_fail(reader, "\"%.*s\" is not a duration, such as 500ms, 1s, 5min, 1h or 30d",
-                           SLICE_PRINT(slice_take(text, NAME_MAX_BYTES)));
+        return reader_fail(
+            reader,
+            "\"%.*s\" is not a duration of at most 100 years, such as 500ms, 1s, 5min, 1h or 30d",
+            SLICE_PRINT(slice_take(text, NAME_MAX_BYTES)));
     return check_bounds(reader, field, *(int64_t *)target, "ms");
 }
 

@@ -160,8 +160,13 @@ static json_t *convert_mapping(struct yaml_file *file, const yaml_node_t *node, 
 static json_t *convert(struct yaml_file *file, int index, int depth)
 {
     const yaml_node_t *node = yaml_document_get_node(&file->document, index);
-    if (depth > DEPTH_MAX || file->values_left-- == 0)
-        return fail(file, node, "this nests too deeply, or its aliases repeat too much");
+    if (depth > DEPTH_MAX)
+        return fail(file, node, "this is nested more than %d deep", DEPTH_MAX);
+    if (file->values_left-- == 0)
+        return fail(file, node,
+                    "with its aliases spelled out, the file has more than %d values, or more than "
+                    "%d for each that is written",
+                    VALUES_MAX, VALUES_FOR_EACH_NODE);
     if (node->type == YAML_SCALAR_NODE)
         return convert_scalar(file, node);
     return node->type == YAML_SEQUENCE_NODE ? convert_sequence(file, node, depth)

@@ -117,8 +117,9 @@ static void on_body(void *context, struct piece piece)
 {
     struct lister *lister = context;
     buffer_append(&lister->page, piece.data);
-    if (piece.last || lister->page.length > MOST_PAGE_BYTES)
-        end_page(lister, piece.last);
+    bool fits = lister->page.length <= MOST_PAGE_BYTES;
+    if (piece.last || !fits)
+        end_page(lister, fits);
 }
 
 static void on_failure(void *context, G_GNUC_UNUSED enum fetch_failure failure,
