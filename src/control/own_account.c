@@ -175,7 +175,7 @@ static json_t *channel_to_json(const struct channel *channel)
 /* Not one of the tenant's users, nor a key that is handed to browsers. */
 static bool speaks_for_tenant(const struct facts *facts)
 {
-    return facts->key ? facts->key->terms->origins.count == 0 : facts->user.length == 0;
+    return facts->key ? !caller_is_public(facts) : facts->user.length == 0;
 }
 
 static enum status add_private_parts(struct account_view *view, struct problem *problem)

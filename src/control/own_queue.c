@@ -10,7 +10,7 @@ enum { PAGE_CALLS = 100 };
 static struct queued_filter sight_of(const struct facts *facts)
 {
     const struct key *key = facts->key;
-    bool is_narrow = key && (key->terms->routes.count || key->terms->origins.count);
+    bool is_narrow = caller_is_public(facts) || (key && key->terms->routes.count);
     return (struct queued_filter){.tenant = facts->tenant->owner.name,
                                   .key = is_narrow ? key->owner.name : SLICE(""),
                                   .user = key ? SLICE("") : facts->user};
@@ -92,6 +92,10 @@ enum status own_queue_list(struct own_call *call, const struct query *query,
     struct showing showing = {.call = call};
     struct slice after = query_get(query, "after");
     unsigned state = QUEUED_STATE_COUNT;
+    /* Its calls are many visitors', and only an id that cannot be guessed keeps them apart. */
+    if (caller_is_public(call->facts))
+        return problem_set(problem, ERROR_FORBIDDEN,
+                           "a key for browsers can ask for a call only by its id");
     if (query_choice(query, "state", queued_state_names, &state, problem) != OK)
         return problem->status;
     if (after.length && !slice_to_integer(after, &filter.after_place))

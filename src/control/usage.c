@@ -71,6 +71,14 @@ static enum status confine(const struct usage_request *request, struct report_qu
     const struct facts *caller = request->caller;
     if (caller && (report->by_label[LABEL_PROJECT] || report->by_label[LABEL_UPSTREAM]))
         return problem_at(problem, ERROR_INVALID, "group_by", "cannot be project or upstream here");
+    if (caller && caller_is_public(caller)) {
+        struct slice own = caller->key->owner.name;
+        if (report->by_label[LABEL_USER] || labels[LABEL_USER].length ||
+            (labels[LABEL_KEY].length && !slice_equal(labels[LABEL_KEY], own)))
+            return problem_set(problem, ERROR_FORBIDDEN,
+                               "a key for browsers shows no user and no other key");
+        labels[LABEL_KEY] = own;
+    }
     if (caller && !caller->key && caller->user.length) {
         if (labels[LABEL_USER].length && !slice_equal(labels[LABEL_USER], caller->user))
             return problem_at(problem, ERROR_FORBIDDEN, "user", "a token shows only its own user");

@@ -17,8 +17,14 @@ struct usage_request {
     const struct query *query;
     int64_t now_ms;
     struct reference project;   /* If set, no usage outside this project is seen. */
-    const struct facts *caller; /* If set, only its tenant's is, or with a JWT its user's. */
+    const struct facts *caller; /* If set, only what it may see of its tenant's is. */
 };
+
+/* Whether it has a key for browsers, which every visitor of a page can read. */
+static inline bool caller_is_public(const struct facts *caller)
+{
+    return caller->key && caller->key->terms->origins.count;
+}
 
 struct api_call;
 struct usage_request usage_request_of(const struct api_call *call);

@@ -1,5 +1,5 @@
 import { accountWorld, MARKUP } from './support/customer.ts';
-import { assert, assertHas, by, Stint, test } from './support/index.ts';
+import { assert, assertHas, by, keyed, startGateway, Stint, test } from './support/index.ts';
 
 const linked = (url: string) => ({ headers: { 'Stint-Link': url.split('#link=')[1] } });
 
@@ -46,6 +46,25 @@ test('a key for browsers sees no bill or addresses, and only listed routes are p
   assertHas(answer.json, { invoice: null, channels: null });
   assert.deepEqual(answer.json.costs, [{ route: 'report', match: 'POST /reports', cost: 50 }]);
   assertHas(answer.json.limits.at(-1), { name: 'daily', used: 0 });
+});
+
+test("a key for browsers shows a page's visitors neither each other nor other keys", async () => {
+  const origin = 'https://a.test';
+  const keys = { ...keyed('web', { origins: [origin] }).keys, ...keyed('server').keys };
+  const limits = { daily: { quota: 2, per: 'day', on_exceed: 'queue' } };
+  const { stint } = await startGateway({}, { tenants: { shop: { keys, limits } } });
+  const visit = (path: string) =>
+    stint.call(path, by('web', { headers: { origin, 'stint-user': 'ann' } }));
+  await stint.call('/', by('server'));
+  await visit('/');
+  assert.equal((await visit((await visit('/')).headers.location)).json.state, 'waiting');
+  const { rows } = (await visit('/_stint/usage?group_by=key')).json;
+  assert.deepEqual(
+    rows.map(({ key }) => key),
+    ['web'],
+  );
+  for (const path of ['queue', 'usage?group_by=user', 'usage?user=bob', 'usage?key=server'])
+    assert.equal((await visit(`/_stint/${path}`)).status, 403, path);
 });
 
 test('a link outlives a restart, and opens only the usage of its own tenant', async () => {
