@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/log.h"
+#include "policy/alerts.h"
 
 enum {
     SET_MAX_BYTES = 1024 * 1024,
@@ -111,8 +112,10 @@ static struct key_set *fetch_set(struct jwks *jwks, const char *url, const char 
     buffer_free(&body);
     if (set->keys.count)
         return set;
-    log_message(LOG_WARNING, "jwks_failed", "%.*s: %s; any earlier keys stay in use",
-                (int)strcspn(url, "?"), url, error);
+    /* The rest of the URL may hold a password or a key. */
+    g_autofree char *host = url_host(slice_of(url));
+    log_message(LOG_WARNING, "jwks_failed", "%s: %s; any earlier keys stay in use",
+                host ?: "a malformed URL", error);
     key_set_release(set);
     return NULL;
 }

@@ -84,15 +84,19 @@ static bool read_urls(struct reader *reader, json_t *value, G_GNUC_UNUSED const 
     return true;
 }
 
-static bool read_postgres(struct reader *reader, json_t *value, const struct field *field,
-                          void *target)
+bool read_postgres(struct reader *reader, json_t *value, const struct field *field, void *target)
 {
     const struct slice *url = target;
-    return read_text(reader, value, field, target) &&
-           (is_unset(*url) || slice_starts_with(*url, SLICE("postgresql://")) ||
-            slice_starts_with(*url, SLICE("postgres://")) ||
-            (slice_contains(*url, SLICE("=")) && !slice_contains(*url, SLICE("://"))) ||
-            reader_fail(reader, "must be a URL such as postgresql://stint@127.0.0.1/stint"));
+    if (!read_text(reader, value, field, target))
+        return false;
+    if (!slice_starts_with(*url, SLICE("postgresql://")) &&
+        !slice_starts_with(*url, SLICE("postgres://")))
+        return is_unset(*url) ||
+               (slice_contains(*url, SLICE("=")) && !slice_contains(*url, SLICE("://"))) ||
+               reader_fail(reader, "must be a URL such as postgresql://stint@127.0.0.1/stint");
+    /* libpq would take part of the password for the host or the port, and quote it in errors. */
+    return !g_regex_match_simple("^\\w+://[^/@]*:[^/@]*[/@][^?]*@", url->data, 0, 0) ||
+           reader_fail(reader, "write \"@\" as %%40, and a password's \"/\" as %%2F");
 }
 
 static const char *const failure_names[] = {"refuse", "share", NULL};

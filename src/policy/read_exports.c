@@ -27,7 +27,7 @@ static const struct field clickhouse_fields[] = {
 };
 
 static const struct field postgres_fields[] = {
-    SETTING("postgres", read_text, address, .least = 1),
+    SETTING("postgres", read_postgres, address),
     SETTING("table", read_table, table),
     EVERY,
     END_OF_FIELDS,

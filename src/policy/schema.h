@@ -68,6 +68,7 @@ read_function read_listenings; /* struct listenings */
 read_function read_pricing;    /* struct plan, once it has its limits. */
 read_function read_envoy;      /* struct envoy_settings */
 read_function read_cluster;    /* struct cluster_settings */
+read_function read_postgres;   /* struct slice: a connection string. */
 read_function read_stripe;     /* struct stripe_settings */
 
 read_function read_upstreams; /* struct site */

@@ -151,6 +151,21 @@ test('aliases that multiply and nesting without end are refused quickly', async 
     assert.equal((await new Stint(text).run('check')).code, 1);
 });
 
+test('a PostgreSQL password that would be read as a host or a port is refused unquoted', async () => {
+  const check = (config) => new Stint(config).run('check');
+  for (const password of ['hunter@hunter', 'hunter/hunter=']) {
+    const postgres = `postgresql://stint:${password}@127.0.0.1/stint`;
+    const cluster = { redis: 'redis://127.0.0.1', postgres };
+    for (const config of [{ cluster }, { export: { out: { postgres } } }]) {
+      const { stderr } = await check(config);
+      assert.match(stderr, /postgres: .*%40.*%2F/);
+      assert.doesNotMatch(stderr, /hunter/);
+    }
+  }
+  const postgres = 'postgresql://stint:a%40b@127.0.0.1:5432/stint?user=me@corp';
+  assert.equal((await check({ export: { out: { postgres } } })).code, 0);
+});
+
 test('without admin_token one is made once, and only its owner can read it', async () => {
   const stint = await startStint({ ...gateway(await deadUrl()), admin_token: undefined });
   const file = join(stint.dataDirectory, 'admin.token');

@@ -183,6 +183,13 @@ test('keys outlast a failing refresh, and a withdrawn key ends its tokens', asyn
   await eventually(async () => assert.equal((await stint.call('/', ann)).status, 401));
 });
 
+test('the log of a failed fetch has no secret from the URL', async () => {
+  const jwks = `${(await deadUrl()).replace('//', '//me:hunter2@')}/keys?key=hunter3`;
+  const { stint } = await startGateway({}, { jwt: { ...ISSUER, jwks } });
+  assert.match((await stint.waitForLog('jwks_failed')).message, /^127\.0\.0\.1: /);
+  assert.doesNotMatch(stint.stderr, /hunter/);
+});
+
 test("while an issuer's keys cannot be had, its callers get 503 and keys still work", async () => {
   const { stint } = await startGateway({}, { jwt: { ...ISSUER, jwks: await deadUrl() } });
   assert.equal((await stint.call('/', token({}, rsa.privateKey))).status, 503);
