@@ -39,7 +39,11 @@ enum status replica_begin(struct replica *replica, const char *destination, cons
     if (!g_mkdtemp(replica->draft))
         return fail(problem, "make", destination);
     g_ptr_array_add(replica->made, g_strdup(replica->draft));
-    return stat(model, &replica->model) == 0 ? OK : fail(problem, "read", model);
+    if (stat(model, &replica->model) != 0)
+        return fail(problem, "read", model);
+    /* An original may be private only through the directory that it lies in. */
+    replica->model.st_mode = S_IRWXU;
+    return OK;
 }
 
 static const char *add_path(struct replica *replica, const char *name)

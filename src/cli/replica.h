@@ -15,7 +15,7 @@ struct replica {
     int64_t bytes;
 };
 
-/* `destination` must not exist. `model` is the directory whose mode and owner it gets. Whether or
+/* `destination` must not exist. `model` is the directory whose owner alone may enter it. Whether or
  * not this succeeds, replica_clear follows. */
 MUST_USE enum status replica_begin(struct replica *replica, const char *destination,
                                    const char *model, struct problem *problem);

@@ -94,6 +94,7 @@ test('a backup keeps the identity, the token, the stored answers and the modes',
   await stint.call('/', order);
   await stint.stop();
   chmodSync(stint.configFile, 0o640);
+  chmodSync(stint.dataDirectory, 0o755);
   const restored = await backUp(stint);
   const copy = restored.dataDirectory;
   for (const name of ['node', 'admin.token', 'format'])
