@@ -23,6 +23,9 @@ http:
           Stint_Plan: ''
           Stint_User: ''
           Stint_Call: ''
+          # Some frameworks would serve the path in one of these.
+          X-Original-URL: ''
+          X-Rewrite-URL: ''
     stint:
       forwardAuth:
         address: http://127.0.0.1:8081/v1/auth

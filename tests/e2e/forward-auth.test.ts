@@ -92,6 +92,8 @@ for (const [name, { example, command, skip }] of Object.entries(PROXIES))
       const forged = {
         ...Object.fromEntries(IDENTITY.map((header) => [header, 'forged'])),
         stint_plan: 'forged',
+        'x-original-url': '/forged',
+        'x-rewrite-url': '/forged',
         'stint-token': 'mine',
         'x-forwarded-uri': '/status',
         'x-forwarded-method': 'GET',
