@@ -5,6 +5,10 @@
 
 static void print_adjustment(json_t *answer)
 {
+    if (json_object_get(answer, "repeated")) {
+        puts("This was booked before, and nothing has changed.");
+        return;
+    }
     const json_t *limits = json_object_get(answer, "limits");
     printf("Booked as %s.%s\n", json_string_value(json_object_get(answer, "id")),
            json_array_size(limits) ? "\n" : " No quota was moved.");
@@ -22,6 +26,7 @@ enum exit_code command_adjust(const struct command *command, int argc, char **ar
         {"affects", OPTION_TEXT, "quota, bill or both (the default)"},
         {"limit", OPTION_TEXT, "Move only this quota"},
         {"reset", OPTION_SWITCH, "Give back all that the quotas have used"},
+        {"id", OPTION_TEXT, "Makes it safe to repeat: it is booked once"},
         {0},
     };
     const struct verb verb = {.name = "",

@@ -4,6 +4,8 @@
 #include "meter/adjust.h"
 #include "policy/reader.h"
 
+enum { ID_MAX_BYTES = 255 };
+
 static const struct field fields[] = {
     FIELD("tenant", read_text, struct adjustment, tenant, .least = 1),
     FIELD("unit", read_word, struct adjustment, unit),
@@ -11,6 +13,7 @@ static const struct field fields[] = {
     FIELD("reset", read_flag, struct adjustment, resets),
     FIELD("affects", read_choice, struct adjustment, affects, .detail = affects_names),
     FIELD("reason", read_text, struct adjustment, reason, .least = 1, .most = EVENT_TEXT_MAX),
+    FIELD("id", read_text, struct adjustment, id, .least = 1, .most = ID_MAX_BYTES),
     ELSEWHERE("amount"),
     END_OF_FIELDS,
 };
@@ -85,6 +88,6 @@ enum status api_adjust(struct api_call *call, struct problem *problem)
                      &adjustment) ||
         meter_adjust(call->control->meter, &adjustment, &call->json, problem) != OK)
         return problem->status;
-    call->status = 201;
+    call->status = has_member(call->json, "repeated") ? 200 : 201;
     return OK;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/amount.h"
+#include "meter/clerk.h"
 #include "meter/leasing.h"
 #include "meter/readings.h"
 #include "meter/waiting.h"
@@ -19,10 +20,12 @@ struct adjusting {
     struct claim claims[OWNER_BINDINGS_MAX];
     size_t quota_count;
     struct named_amount named[OWNER_BINDINGS_MAX + 1];
-    struct charge charges[OWNER_BINDINGS_MAX * ADJUSTMENT_CHARGES_MAX];
+    struct charge charges[OWNER_BINDINGS_MAX * ADJUSTMENT_CHARGES_MAX + 1]; /* And a receipt. */
     size_t charges_end[OWNER_BINDINGS_MAX]; /* Where those of each quota end. */
     const struct limit *unreached; /* A window with usage that only other nodes can give back. */
     struct event event;
+    struct once once;
+    bool is_repeat;
 };
 
 static enum status choose_quotas(struct adjusting *work, const struct policy *policy,
@@ -125,6 +128,16 @@ static void show_quotas(struct adjusting *work, const struct facts *facts)
     }
 }
 
+static enum status append(struct adjusting *work)
+{
+    struct event event = work->event;
+    if (work->once.text.length)
+        work->charges[event.charge_count++] = receipt_charge(&work->once.receipt, RECEIPT_CHARGED);
+    enum status status = ledger_append(work->meter->ledger, &event);
+    work->event.sequence = event.sequence;
+    return status;
+}
+
 static enum status book(struct adjusting *work, const struct policy *policy, json_t *limits,
                         struct problem *problem)
 {
@@ -147,7 +160,7 @@ static enum status book(struct adjusting *work, const struct policy *policy, jso
     }
     if (adjustment->affects != AFFECTS_QUOTA)
         add_named(work, GROUP_BILL_ADJUSTMENT, adjustment->unit, adjustment->amount);
-    enum status status = ledger_append(work->meter->ledger, &work->event);
+    enum status status = append(work);
     if (status != OK) {
         move_back(work);
         return problem_set(problem, status, "the ledger cannot record this; nothing was changed");
@@ -159,6 +172,74 @@ static enum status book(struct adjusting *work, const struct policy *policy, jso
     return OK;
 }
 
+/* The reason and the author may differ between two tries. */
+static struct once once_for(const struct adjustment *adjustment)
+{
+    struct id effect = {(uint64_t)adjustment->amount, adjustment->affects};
+    return once_of(SLICE("adjustment"), adjustment->tenant, adjustment->id,
+                   id_pair(ID_OF(adjustment->unit, adjustment->limit), effect));
+}
+
+/* `claim` is what the cluster says of the id, or NULL. */
+static enum status book_once(struct adjusting *work, const struct policy *policy,
+                             const struct errand *claim, json_t *limits, struct problem *problem)
+{
+    if (work->once.text.length == 0)
+        return book(work, policy, limits, problem);
+    if (claim && claim_lacks_verdict(claim))
+        return problem_at(problem, ERROR_UNAVAILABLE, "id", "%s", claim_lacks_verdict(claim));
+    enum receipt_state state = claim ? claim->state : RECEIPT_NEW;
+    state = state ?: once_take(work->meter, policy, &work->once, work->now.time_ms, 0);
+    if (state == RECEIPT_MISMATCH)
+        return problem_at(problem, ERROR_UNPROCESSABLE, "id",
+                          "another adjustment has already been booked under this id");
+    if (state == RECEIPT_NO_ROOM)
+        return problem_at(problem, ERROR_UNAVAILABLE, "id", IDS_FULL);
+    work->is_repeat = state != RECEIPT_NEW;
+    if (work->is_repeat)
+        return OK;
+    enum status status = book(work, policy, limits, problem);
+    if (status == OK)
+        receipt_mark(&work->once.receipt, RECEIPT_CHARGED);
+    receipts_close(work->meter->receipts, &work->once.receipt);
+    return status;
+}
+
+/* A repeat waits for the sync too, since its first copy may not be on the disk yet. */
+static enum status book_durably(struct adjusting *work, const struct errand *claim, json_t *limits,
+                                struct problem *problem)
+{
+    struct meter *meter = work->meter;
+    /* The lock keeps two resets from giving back the same usage, a quota that is being added from
+     * missing this entry, and a twin from finding the id in flight. */
+    const struct policy *policy = source_lock(meter->source);
+    work->now = meter_now(meter);
+    enum status status = book_once(work, policy, claim, limits, problem);
+    source_unlock(meter->source);
+    arena_free(&work->arena);
+    if (status != OK || ledger_sync(meter->ledger, problem) == OK)
+        return status;
+    return problem_set(problem, problem->status,
+                       "the adjustment is in force, but is not yet on the disk; do not send it "
+                       "again%s (%s)",
+                       work->once.text.length ? " under another id" : "", problem->message);
+}
+
+static enum status book_with_claim(struct adjusting *work, struct clerk *clerk, json_t *limits,
+                                   struct problem *problem)
+{
+    struct errand *errand =
+        clerk_claim(clerk, &work->once.receipt, TWIN_PATIENCE_MS, (struct addressee){0});
+    errand_await(errand);
+    enum status status = book_durably(work, errand, limits, problem);
+    if (claim_needs_filing(errand)) {
+        errand = clerk_file(clerk, &(struct filing){.claim = errand}, (struct addressee){0});
+        errand_await(errand);
+    }
+    errand_drop(errand);
+    return status;
+}
+
 enum status meter_adjust(struct meter *meter, const struct adjustment *adjustment, json_t **out,
                          struct problem *problem)
 {
@@ -166,30 +247,25 @@ enum status meter_adjust(struct meter *meter, const struct adjustment *adjustmen
     g_autoptr(json_t) limits = json_array();
     work->meter = meter;
     work->adjustment = adjustment;
+    work->once = once_for(adjustment);
     work->event = (struct event){.kind = EVENT_ADJUSTMENT,
                                  .named = work->named,
                                  .charges = work->charges,
+                                 .dedup_id = adjustment->id,
                                  .author = adjustment->author,
                                  .reason = adjustment->reason};
-    /* The lock keeps two resets from giving back the same usage, and a quota that is being added
-     * from missing this entry. */
-    const struct policy *policy = source_lock(meter->source);
-    work->now = meter_now(meter);
-    enum status status = book(work, policy, limits, problem);
-    source_unlock(meter->source);
-    arena_free(&work->arena);
+    struct clerk *clerk = adjustment->id.length ? meter_clerk(meter) : NULL;
+    enum status status = clerk ? book_with_claim(work, clerk, limits, problem)
+                               : book_durably(work, NULL, limits, problem);
     if (status != OK)
         return status;
-    if (ledger_sync(meter->ledger, problem) != OK)
-        return problem_set(problem, problem->status,
-                           "the adjustment is in force, but is not yet on the disk; do not send it "
-                           "again (%s)",
-                           problem->message);
     /* Until then another node may refuse by what it heard before. */
     if (meter->leases)
-        g_usleep(SHARE_SOON_MS * 1000);
-    *out = json_pack("{s:o,s:o,s:O}", "id",
-                     json_sprintf("%s%" PRIu64, meter->call_prefix, work->event.sequence), "time",
-                     time_to_json(work->now.time_ms), "limits", limits);
+        g_usleep(SHARE_SOON_MS * G_TIME_SPAN_MILLISECOND);
+    *out = work->is_repeat
+               ? json_pack("{s:b}", "repeated", true)
+               : json_pack("{s:o,s:o,s:O}", "id",
+                           json_sprintf("%s%" PRIu64, meter->call_prefix, work->event.sequence),
+                           "time", time_to_json(work->now.time_ms), "limits", limits);
     return OK;
 }

@@ -16,9 +16,10 @@ struct adjustment {
     enum affects affects;
     struct slice author;
     struct slice reason;
+    struct slice id; /* The caller's; may be empty. A repeat of it is not booked. */
 };
 
-/* On the disk when it returns OK. `out` gets {id, time, limits}, with the quotas as it left them.
- */
+/* On the disk when it returns OK. `out` gets {id, time, limits}, with the quotas as it left them,
+ * or {repeated} if it had been booked before. */
 MUST_USE enum status meter_adjust(struct meter *meter, const struct adjustment *adjustment,
                                   json_t **out, struct problem *problem);

@@ -23,6 +23,18 @@ test('twins of a check on three nodes at once are charged once, alone or in batc
   await booksShow(nodes, { requests: 151 });
 });
 
+test('twins of an adjustment on two nodes are booked once', async () => {
+  const { nodes } = await startDecidingCluster({}, { nodes: 2 });
+  const json = { id: 'refund', tenant: 'acme', unit: 'usd', amount: -5, reason: 'outage' };
+  const send = (node, change = {}) =>
+    node.control('/v1/adjustments', { json: { ...json, ...change } }).then(({ status }) => status);
+  assert.equal(await send(nodes[0], { limit: 'unknown' }), 422);
+  const statuses = await Promise.all([...nodes, ...nodes].map((node) => send(node)));
+  assert.deepEqual(statuses.sort(), [200, 200, 200, 201]);
+  for (const node of nodes) assert.equal(await send(node, { amount: -6 }), 422);
+  await booksShow(nodes, { adjustments: { usd: '-5' } });
+});
+
 test('nodes that get the same events in opposite orders do not wait for each other', async () => {
   const { nodes } = await startDecidingCluster();
   for (let round = 0; round < 8; round++) {

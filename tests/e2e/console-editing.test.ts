@@ -211,6 +211,11 @@ test('an adjustment moves the quota, a failed delivery is retried, and a token i
     'Outage <b>of 3 March</b> admin -400 credits -400 credits',
   );
   assertHas(await stint.limit('acme', 'monthly'), { used: 502 });
+  await press(page, 'Adjust');
+  await submit(page, 'Book', { Amount: '-400', Reason: 'The same once more' });
+  await shows(card(page, 'Adjustments this period'), 'The same once more');
+  const { events } = await stint.admin('/v1/events?tenant=acme&kind=adjustment');
+  assert.equal(new Set(events.map(({ dedup_id }) => dedup_id)).size, 2);
 
   await visit(page, 'deliveries');
   await shows(card(page, 'Messages'), 'HTTP 410');

@@ -75,6 +75,23 @@ test('a reset of one quota touches no other, not even one that is added later', 
   );
 });
 
+test('an adjustment that is repeated under its id is booked once, also after a crash', async () => {
+  const { stint } = await startGateway({ cap }, {}, MARCH);
+  const credit = { id: 'ticket-7', unit: 'credits', amount: -2 };
+  assert.equal((await adjust(stint, { ...credit, limit: 'other' })).status, 422);
+  const twins = await Promise.all([1, 2, 3].map(() => adjust(stint, credit)));
+  assert.deepEqual(twins.map(({ status }) => status).sort(), [200, 200, 201]);
+  await stint.kill();
+  await stint.start();
+  const again = ['--unit', 'credits', '--amount', '-2', '--reason', 'again', '--id', 'ticket-7'];
+  assert.match((await stint.run('adjust', 'acme', ...again)).stdout, /booked before/);
+  for (const change of [{ amount: -3 }, { affects: 'bill' }, { limit: 'cap' }])
+    assertHas((await adjust(stint, { ...credit, ...change })).json, { status: 422, field: 'id' });
+  assert.equal(await used(stint), -2);
+  assertHas(await total(stint), { adjustments: { credits: -2 } });
+  assertHas((await stint.admin('/v1/events')).events[0], { dedup_id: 'ticket-7' });
+});
+
 test('a bad adjustment names its field, and changes nothing', async () => {
   const { stint } = await startGateway({ cap });
   for (const [json, field] of [

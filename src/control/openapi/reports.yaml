@@ -19,7 +19,17 @@ paths:
                 affects: { type: string, enum: [both, quota, bill] }
                 limit: { type: string, description: One quota by name. }
                 reset: { type: boolean, description: In place of an amount. }
+                id: { type: string, maxLength: 255, description: A repeat of it is not booked. }
       responses:
+        200:
+          description: It had been booked before, under this `id`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [repeated]
+                properties:
+                  repeated: { type: boolean }
         201:
           description: The entry is on the disk. `limits` are the quotas that it moved.
           content:

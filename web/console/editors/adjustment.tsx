@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
 
 import { unitName } from '../../shared/format.ts';
 import { write } from '../core/api.ts';
@@ -36,9 +37,15 @@ function AdjustmentFields(): VNode {
   );
 }
 
+/** Not randomUUID, which a page lacks over plain HTTP. */
+const newId = (): string => `console-${crypto.getRandomValues(new Uint32Array(4)).join('-')}`;
+
 export function Adjustment({ tenant }: { tenant: string }): VNode {
+  // One for the form, so that pressing again after a lost answer books nothing more.
+  const [id] = useState(newId);
   async function save({ reset, amount, affects, ...rest }: Fields): Promise<string> {
     await write('POST', '/adjustments', {
+      id,
       tenant,
       ...rest,
       ...(reset ? { reset } : { amount, affects }),
