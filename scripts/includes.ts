@@ -30,11 +30,13 @@ function closure(start: string, next: (from: string) => string[]): Set<string> {
   return reached;
 }
 
+/** The compiler finds the project's headers in angle brackets too, though not beside the file. */
 function includedBy(path: string): string[] {
-  const roots = [dirname(path), 'src', 'tests/unit'];
-  return [...readFileSync(path, 'utf8').matchAll(/^#\s*include "(.+)"/gm)].flatMap(
-    ([, name]) => roots.map((root) => join(root, name)).find(existsSync) ?? [],
-  );
+  const lines = readFileSync(path, 'utf8').matchAll(/^\s*#\s*include\s*(["<])(.+?)[">]/gm);
+  return [...lines].flatMap(([, opening, name]) => {
+    const roots = [...(opening === '"' ? [dirname(path)] : []), 'src', 'tests/unit'];
+    return roots.map((root) => join(root, name)).find(existsSync) ?? [];
+  });
 }
 
 /** The file, and each of the project's headers that it includes at any depth. */
