@@ -9,7 +9,7 @@ import { setUpClickHouse, setUpPostgres } from '../../scripts/databases.ts';
 import { programPath, type Bench, type Scenario } from '../support/bench.ts';
 import { printGoal, printTable, whole } from '../support/report.ts';
 import { until, type Server } from '../support/server.ts';
-import { ADMIN_TOKEN, startStint } from '../support/stint.ts';
+import { admin, startStint } from '../support/stint.ts';
 
 const PER_SECOND = 50_000;
 const BATCH = 1000;
@@ -36,25 +36,24 @@ async function startPlace(bench: Bench, name: string, directory: string): Promis
   return { settings, server, count: () => query('SELECT count(*) FROM stint_events') };
 }
 
-async function secondsToCatchUp(control: string): Promise<number> {
+async function secondsToCatchUp(control: number): Promise<number> {
   const start = performance.now();
   await until('the export', async () =>
-    /^stint_export_lag_records\S* 0$/m.test(await (await fetch(`${control}/metrics`)).text()),
+    /^stint_export_lag_records\S* 0$/m.test(await admin(control, '/metrics')),
   );
   return (performance.now() - start) / 1000;
 }
 
 /** Returns the rate that it kept. */
-async function sendEvents(control: string, seconds: number): Promise<number> {
+async function sendEvents(control: number, seconds: number): Promise<number> {
   const events = Array.from({ length: BATCH }, (_, index) => ({ tenant: `t${index % TENANTS}` }));
-  const headers = { authorization: `Bearer ${ADMIN_TOKEN}`, 'content-type': 'application/json' };
-  const request = { method: 'POST', headers, body: JSON.stringify(events) };
+  const request = { method: 'POST', body: JSON.stringify(events) };
   const start = performance.now();
   const answers: Promise<string>[] = [];
   for (let sent = 0; sent < seconds * PER_SECOND; sent += BATCH) {
     await sleep(Math.max(start + (sent * 1000) / PER_SECOND - performance.now(), 0));
     await answers.at(-16);
-    answers.push(fetch(`${control}/v1/events`, request).then((answer) => answer.text()));
+    answers.push(admin(control, '/v1/events', request));
   }
   await Promise.all(answers);
   return (seconds * PER_SECOND * 1000) / (performance.now() - start);
@@ -70,8 +69,7 @@ async function measure(
   const tenants = Object.fromEntries(Array.from({ length: TENANTS }, (_, at) => [`t${at}`, {}]));
   const config = { data_dir: books, tenants, export: { out: place.settings } };
   const startedMs = performance.now();
-  const { controlPort, servers } = await startStint(bench, config);
-  const control = `http://127.0.0.1:${controlPort}`;
+  const { controlPort: control, servers } = await startStint(bench, config);
   await secondsToCatchUp(control);
   const drained = (1000 * BACKLOG) / (performance.now() - startedMs);
   const offered = await sendEvents(control, bench.settings.seconds);
