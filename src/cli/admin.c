@@ -12,6 +12,7 @@ enum { OPTIONS_MAX = 16, SHARED_OPTIONS = 6 };
 
 struct order {
     const struct verb *verb;
+    const char *config;
     GStrv words;
     char *values[OPTIONS_MAX];
     gboolean switches[OPTIONS_MAX];
@@ -24,7 +25,6 @@ struct order {
     gboolean as_csv;
     struct client client;
     struct buffer path;
-    struct buffer query;
     struct buffer body;
 };
 
@@ -39,52 +39,51 @@ static void order_clear(struct order *order)
     g_strfreev(order->unset);
     client_clear(&order->client);
     buffer_free(&order->path);
-    buffer_free(&order->query);
     buffer_free(&order->body);
 }
 
 static bool sends_json(const struct verb *verb)
 {
-    return verb->method[0] == 'P' && verb->form != VERB_UPLOAD;
+    return verb->method[0] == 'P' && verb->form != VERB_UPLOAD && verb->form != VERB_QUERY;
+}
+
+static GOptionEntry text_entry(const char *name, char **value, const char *help, const char *shown)
+{
+    return (GOptionEntry){name, 0, 0, G_OPTION_ARG_STRING, (void *)value, help, shown};
+}
+
+static GOptionEntry switch_entry(const char *name, gboolean *value, const char *help)
+{
+    return (GOptionEntry){name, 0, 0, G_OPTION_ARG_NONE, value, help, NULL};
 }
 
 static void list_options(struct order *order, GOptionEntry *next)
 {
-    static const char *const shown[] = {"TEXT", "AMOUNT", "BOOLEAN", "LIST", NULL};
+    static const char *const shown[] = {"TEXT", "AMOUNT", "BOOLEAN", "LIST"};
     const struct verb *verb = order->verb;
     for (size_t index = 0; verb->options && verb->options[index].name; index++) {
         REQUIRE(index < OPTIONS_MAX);
         const struct admin_option *option = &verb->options[index];
-        bool is_switch = option->form == OPTION_SWITCH;
-        *next++ = (GOptionEntry){option->name,
-                                 0,
-                                 0,
-                                 is_switch ? G_OPTION_ARG_NONE : G_OPTION_ARG_STRING,
-                                 is_switch ? (void *)&order->switches[index]
-                                           : (void *)&order->values[index],
-                                 option->help,
-                                 shown[option->form]};
+        *next++ = option->form == OPTION_SWITCH
+                      ? switch_entry(option->name, &order->switches[index], option->help)
+                      : text_entry(option->name, &order->values[index], option->help,
+                                   shown[option->form]);
     }
     if (sends_json(verb))
-        *next++ = (GOptionEntry){
-            "data", 0, 0, G_OPTION_ARG_STRING, &order->data, "Any other fields, as a JSON object",
-            "JSON"};
+        *next++ = text_entry("data", &order->data, "Any other fields, as a JSON object", "JSON");
     if (strcmp(verb->method, "PATCH") == 0)
         *next++ = (GOptionEntry){
             "unset", 0, 0, G_OPTION_ARG_STRING_ARRAY, &order->unset, "Remove a field", "FIELD"};
     if (verb->form == VERB_OBJECT && strcmp(verb->method, "GET") != 0)
-        *next++ = (GOptionEntry){"if-match",
-                                 0,
-                                 0,
-                                 G_OPTION_ARG_STRING,
-                                 &order->if_match,
-                                 "Only if it still has this ETag",
-                                 "ETAG"};
+        *next++ =
+            text_entry("if-match", &order->if_match, "Only if it still has this ETag", "ETAG");
     if (verb->form == VERB_REPORT)
-        *next++ = (GOptionEntry){"csv", 0, 0, G_OPTION_ARG_NONE, &order->as_csv, "Print CSV", NULL};
-    *next++ = (GOptionEntry){"json", 0, 0, G_OPTION_ARG_NONE, &order->as_json, "Print JSON", NULL};
-    *next++ = (GOptionEntry)URL_OPTION(&order->url);
-    *next = (GOptionEntry)TOKEN_OPTION(&order->token);
+        *next++ = switch_entry("csv", &order->as_csv, "Print CSV");
+    *next++ = switch_entry("json", &order->as_json, "Print JSON");
+    *next++ = text_entry("url", &order->url,
+                         "The control port (default: $STINT_URL, or the config's)", "URL");
+    *next = text_entry("token", &order->token, "A token (default: $STINT_TOKEN, or the config's)",
+                       "TOKEN");
 }
 
 static void append_escaped(struct buffer *path, struct slice word)
@@ -190,23 +189,47 @@ static enum status fill_body(struct order *order, json_t *fields, struct problem
     return OK;
 }
 
-static enum status ask(struct order *order, json_t *parameters, struct slice body, json_t **out,
-                       struct problem *problem)
+/* Finds the server at the first call. */
+static enum status reach(struct order *order, struct problem *problem)
+{
+    if (order->client.url || order->client.file)
+        return OK;
+    if (client_seek(&order->client, order->config, order->url, order->token, problem) != OK)
+        return problem->status;
+    if (order->client.url || order->verb->from_disk)
+        return OK;
+    return problem_set(problem, ERROR_UNAVAILABLE,
+                       "Stint is not running on %s; start it with `stint serve`, or give --url",
+                       order->config);
+}
+
+static char *query_of(json_t *parameters)
+{
+    struct buffer query = {0};
+    for (void *at = json_object_iter(parameters); at; at = json_object_iter_next(parameters, at)) {
+        buffer_format(&query, "%c%s=", query.length ? '&' : '?', json_object_iter_key(at));
+        append_escaped(&query, json_slice(json_object_iter_value(at)));
+    }
+    char *text = slice_duplicate(buffer_slice(&query));
+    buffer_free(&query);
+    return text;
+}
+
+static enum status ask(struct order *order, const char *path, json_t *parameters, struct slice body,
+                       json_t **out, struct problem *problem)
 {
     const struct verb *verb = order->verb;
-    order->query.length = 0;
-    for (void *at = json_object_iter(parameters); at; at = json_object_iter_next(parameters, at))
-        client_add_parameter(&order->query, json_object_iter_key(at),
-                             json_string_value(json_object_iter_value(at)));
+    g_autofree char *query = query_of(parameters);
+    if (reach(order, problem) != OK)
+        return problem->status;
     if (!order->client.url)
-        return verb->from_disk(order->client.file, buffer_slice(&order->query), out, problem);
-    g_autofree char *path =
-        g_strconcat(buffer_text(&order->path), buffer_text(&order->query), NULL);
+        return verb->from_disk(order->client.file, slice_of(query), out, problem);
+    g_autofree char *target = g_strconcat(path, query, NULL);
     g_autofree char *match =
         order->if_match ? g_strconcat("If-Match: ", order->if_match, NULL) : NULL;
     struct client_request request = {
         .method = verb->method,
-        .path = path,
+        .path = target,
         .body = body,
         .type = verb->form == VERB_UPLOAD ? "text/csv" : NULL,
         .header = verb->form == VERB_NEW ? "If-None-Match: *" : match,
@@ -217,27 +240,56 @@ static enum status ask(struct order *order, json_t *parameters, struct slice bod
     return status;
 }
 
-/* Follows the pages, unless the order has a limit of its own. */
-static enum status ask_list(struct order *order, json_t *parameters, json_t **out,
-                            struct problem *problem)
+enum status order_get(struct order *order, const char *path, json_t *parameters, json_t **out,
+                      struct problem *problem)
 {
-    bool follows = order->verb->options && !json_object_get(parameters, "limit");
-    if (follows)
-        json_object_set_new(parameters, "limit", json_string("1000"));
-    if (ask(order, parameters, (struct slice){0}, out, problem) != OK)
+    return ask(order, path, parameters, (struct slice){0}, out, problem);
+}
+
+/* The first page, with the `member` of all later ones added to its own. */
+static enum status get_pages(struct order *order, const char *path, json_t *parameters,
+                             const char *member, json_t **out, struct problem *problem)
+{
+    if (order_get(order, path, parameters, out, problem) != OK)
         return problem->status;
-    while (follows && has_member(*out, "next")) {
+    while (has_member(*out, "next")) {
         json_object_set(parameters, "after", json_object_get(*out, "next"));
         g_autoptr(json_t) page = NULL;
-        if (ask(order, parameters, (struct slice){0}, &page, problem) != OK)
+        if (order_get(order, path, parameters, &page, problem) != OK)
             return problem->status;
-        json_array_extend(json_object_get(*out, "items"), json_object_get(page, "items"));
+        json_array_extend(json_object_get(*out, member), json_object_get(page, member));
         json_object_set(*out, "next", json_object_get(page, "next") ?: json_null());
     }
     return OK;
 }
 
-static enum status upload(struct order *order, json_t *parameters, json_t **out,
+enum status order_get_all(struct order *order, const char *path, json_t *parameters,
+                          const char *member, json_t **out, struct problem *problem)
+{
+    g_autoptr(json_t) pages = NULL;
+    enum status status = get_pages(order, path, parameters, member, &pages, problem);
+    *out = json_incref(json_object_get(pages, member));
+    return status;
+}
+
+bool order_is_unaddressed(const struct order *order)
+{
+    return !order->url && !slice_of(g_getenv("STINT_URL")).length &&
+           strcmp(order->config, "stint.yaml") == 0 &&
+           !g_file_test(order->config, G_FILE_TEST_EXISTS);
+}
+
+/* Follows the pages, unless the order has a limit of its own. */
+static enum status ask_list(struct order *order, const char *path, json_t *parameters, json_t **out,
+                            struct problem *problem)
+{
+    if (!order->verb->options || json_object_get(parameters, "limit"))
+        return order_get(order, path, parameters, out, problem);
+    json_object_set_new(parameters, "limit", json_string("1000"));
+    return get_pages(order, path, parameters, "items", out, problem);
+}
+
+static enum status upload(struct order *order, const char *path, json_t *parameters, json_t **out,
                           struct problem *problem)
 {
     g_autofree char *text = NULL;
@@ -246,27 +298,29 @@ static enum status upload(struct order *order, json_t *parameters, json_t **out,
     const char *file = strcmp(*order->words, "-") == 0 ? "/dev/stdin" : *order->words;
     if (!g_file_get_contents(file, &text, &length, &error))
         return problem_set(problem, ERROR_INVALID, "%s", error->message);
-    if (ask(order, parameters, (struct slice){text, length}, out, problem) == OK)
+    if (reach(order, problem) != OK)
+        return problem->status;
+    if (ask(order, path, parameters, (struct slice){text, length}, out, problem) == OK)
         return OK;
     return problem_set(problem, problem->status, "%s: %s", *order->words, problem->message);
 }
 
-static enum status carry_out(struct order *order, const char *config, json_t **out,
-                             struct problem *problem)
+static enum status carry_out(struct order *order, json_t **out, struct problem *problem)
 {
+    const struct verb *verb = order->verb;
     g_autoptr(json_t) fields = given_fields(order);
+    if (verb->ask)
+        return verb->ask(order, order->words, fields, out, problem);
     if (fill_path(order, problem) != OK ||
-        (sends_json(order->verb) && fill_body(order, fields, problem) != OK) ||
-        (order->verb->from_disk ? client_seek : client_open)(&order->client, config, order->url,
-                                                             order->token, problem) != OK)
+        (sends_json(verb) && fill_body(order, fields, problem) != OK))
         return problem->status;
-    if (order->verb->form == VERB_REPORT)
-        return ask(order, fields, (struct slice){0}, out, problem);
-    if (order->verb->form == VERB_LIST)
-        return ask_list(order, fields, out, problem);
-    return order->verb->form == VERB_UPLOAD
-               ? upload(order, fields, out, problem)
-               : ask(order, NULL, buffer_slice(&order->body), out, problem);
+    const char *path = buffer_text(&order->path);
+    if (verb->form == VERB_LIST)
+        return ask_list(order, path, fields, out, problem);
+    if (verb->form == VERB_UPLOAD)
+        return upload(order, path, fields, out, problem);
+    return ask(order, path, sends_json(verb) ? NULL : fields, buffer_slice(&order->body), out,
+               problem);
 }
 
 static void print_object(json_t *object)
@@ -287,11 +341,13 @@ static void print_object(json_t *object)
         puts("\nKeep the secret: it is not shown again.");
 }
 
-static enum exit_code print_csv(json_t *report)
+static enum exit_code print_csv(const struct verb *verb, json_t *report)
 {
     struct buffer text = {0};
     struct problem problem;
-    if (csv_append_report(&text, report, &problem) != OK)
+    if (verb->append_csv)
+        verb->append_csv(&text, report);
+    else if (csv_append_report(&text, report, &problem) != OK)
         return command_fail(&problem);
     fputs(buffer_text(&text), stdout);
     buffer_free(&text);
@@ -302,17 +358,26 @@ static enum exit_code print_answer(const struct order *order, json_t *answer)
 {
     const struct verb *verb = order->verb;
     if (order->as_csv)
-        return print_csv(answer);
+        return print_csv(verb, answer);
     if (order->as_json)
         output_json(answer);
     else if (verb->print)
         verb->print(answer);
-    else if (verb->form == VERB_LIST)
+    else if (verb->columns)
         output_table(json_object_get(answer, "items") ?: json_object_get(answer, "limits"),
                      verb->columns);
     else if (json_object_size(answer))
         print_object(answer);
-    return EXIT_DONE;
+    return verb->is_failure && verb->is_failure(answer) ? EXIT_FAILED : EXIT_DONE;
+}
+
+static bool has_right_words(const struct verb *verb, GStrv words)
+{
+    g_auto(GStrv) wanted = g_strsplit(verb->words, " ", -1);
+    guint least = 0;
+    for (char **word = wanted; *word; word++)
+        least += **word != '[';
+    return g_strv_length(words) >= least && g_strv_length(words) <= g_strv_length(wanted);
 }
 
 static enum exit_code run_verb(const struct command *command, const struct verb *verb, int argc,
@@ -329,17 +394,15 @@ static enum exit_code run_verb(const struct command *command, const struct verb 
     if (!invocation_read(&invocation, &whole, *verb->words ? verb->words : NULL, options, argc,
                          argv))
         return EXIT_MISUSED;
-    g_auto(GStrv) wanted = g_strsplit(verb->words, " ", -1);
-    guint count = g_strv_length(invocation.words);
-    guint most = g_strv_length(wanted);
-    if (count > most || count + (verb->words[0] == '[') < most) {
+    if (!has_right_words(verb, invocation.words)) {
         fprintf(stderr, "Usage: stint %s [OPTION...] %s\n", name, verb->words);
         return EXIT_MISUSED;
     }
+    order.config = invocation.config;
     order.words = invocation.words;
     g_autoptr(json_t) answer = NULL;
     struct problem problem;
-    if (carry_out(&order, invocation.config, &answer, &problem) != OK)
+    if (carry_out(&order, &answer, &problem) != OK)
         return command_fail(&problem);
     return print_answer(&order, answer);
 }

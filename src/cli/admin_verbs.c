@@ -139,6 +139,35 @@ static const struct verb import_verbs[] = {
                         {"encoding", OPTION_TEXT, "Such as windows-1252 (default: UTF-8)"})},
     END_OF_VERBS,
 };
+
+static const struct verb alert_verbs[] = {
+    {"list", "", "List recent alerts", "GET", "/v1/alerts", VERB_LIST,
+     OPTIONS({"tenant", OPTION_TEXT, "Only this tenant's"},
+             {"type", OPTION_TEXT, "Such as quota.threshold"},
+             {"limit", OPTION_AMOUNT, "At most this many"}),
+     .columns = COLUMNS("timestamp", "type", "summary")},
+    {"test", "", "Send a test, and wait for the outcome", "POST", "/v1/alerts/test",
+     .options = OPTIONS({"tenant", OPTION_TEXT, "To this tenant's channels, and not the operator's"},
+                        {"channel", OPTION_TEXT, "Only to this channel"})},
+    END_OF_VERBS,
+};
+
+#define MESSAGE_FILTERS \
+    {"kind", OPTION_TEXT, "Such as stripe.usage"}, \
+    {"tenant", OPTION_TEXT, "Only those about this tenant"}
+static const struct verb delivery_verbs[] = {
+    {"list", "", "List messages, by default those that failed", "GET", "/v1/deliveries", VERB_LIST,
+     OPTIONS({"state", OPTION_TEXT, "failed (default), waiting, sending or delivered"},
+             MESSAGE_FILTERS, {"limit", OPTION_AMOUNT, "At most this many"}),
+     .columns = COLUMNS("id", "kind", "tenant", "attempts", "changed", "reason")},
+    {"show", "ID", "Show a message", "GET", "/v1/deliveries/{}", .form = VERB_QUERY},
+    {"retry", "ID", "Send a message again", "POST", "/v1/deliveries/{}/retry", .form = VERB_QUERY},
+    {"retry-all", "", "Send all failed messages again", "POST", "/v1/deliveries/retry", VERB_QUERY,
+     .options = OPTIONS(MESSAGE_FILTERS)},
+    {"dismiss", "ID", "Take a message off the failure list", "POST", "/v1/deliveries/{}/dismiss",
+     .form = VERB_QUERY},
+    END_OF_VERBS,
+};
 /* clang-format on */
 
 enum exit_code command_admin(const struct command *command, int argc, char **argv)
@@ -147,9 +176,10 @@ enum exit_code command_admin(const struct command *command, int argc, char **arg
         const char *name;
         const struct verb *verbs;
     } nouns[] = {
-        {"project", project_verbs}, {"plan", plan_verbs},     {"tenant", tenant_verbs},
-        {"key", key_verbs},         {"token", token_verbs},   {"limit", limit_verbs},
-        {"audit", audit_verbs},     {"import", import_verbs},
+        {"project", project_verbs},   {"plan", plan_verbs},     {"tenant", tenant_verbs},
+        {"key", key_verbs},           {"token", token_verbs},   {"limit", limit_verbs},
+        {"audit", audit_verbs},       {"import", import_verbs}, {"alert", alert_verbs},
+        {"delivery", delivery_verbs},
     };
     const struct noun *noun = nouns;
     while (strcmp(noun->name, command->name) != 0)

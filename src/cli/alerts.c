@@ -1,6 +1,5 @@
 #include "cli/alerts.h"
 
-#include "cli/admin.h"
 #include "proxy/breaker.h"
 
 #define BREAKER_QUIET_MS (5 * MINUTE_MS)
@@ -55,28 +54,4 @@ void server_watch_breakers(struct server *server)
             watch_breaker(server, &policy->site->upstreams[index]);
     }
     source_drop(policy);
-}
-
-enum exit_code command_alert(const struct command *command, int argc, char **argv)
-{
-    static const struct admin_option filters[] = {
-        {"tenant", OPTION_TEXT, "Only this tenant's"},
-        {"type", OPTION_TEXT, "Such as quota.threshold"},
-        {"limit", OPTION_AMOUNT, "At most this many"},
-        {0},
-    };
-    static const struct admin_option recipients[] = {
-        {"tenant", OPTION_TEXT, "To this tenant's channels, and not the operator's"},
-        {"channel", OPTION_TEXT, "Only to this channel"},
-        {0},
-    };
-    static const char *const columns[] = {"timestamp", "type", "summary", NULL};
-    static const struct verb verbs[] = {
-        {"list", "", "List recent alerts", "GET", "/v1/alerts", .form = VERB_LIST,
-         .options = filters, .columns = columns},
-        {"test", "", "Send a test, and wait for the outcome", "POST", "/v1/alerts/test",
-         .form = VERB_OBJECT, .options = recipients},
-        {0},
-    };
-    return admin_run(command, verbs, argc, argv);
 }

@@ -1,72 +1,41 @@
-/* The commands for invoices, Stripe and the outbox. */
+/* The commands for invoices and Stripe. */
 #include "control/billing.h"
 
 #include <stdio.h>
 
 #include "cli/admin.h"
-#include "cli/client.h"
 #include "cli/output.h"
 
-/* The options that the commands of this file share. */
-struct asking {
-    char *tenant;
-    char *from;
-    char *to;
-    char *url;
-    char *token;
-    gboolean as_json;
-    gboolean as_csv;
-    struct client client;
+static const struct admin_option range_options[] = {
+    {"tenant", OPTION_TEXT, "Only this tenant"},
+    {"from", OPTION_TEXT, "From this date or time"},
+    {"to", OPTION_TEXT, "Until this date or time"},
+    {0},
 };
 
-static void asking_clear(struct asking *asking)
-{
-    g_free(asking->tenant);
-    g_free(asking->from);
-    g_free(asking->to);
-    g_free(asking->url);
-    g_free(asking->token);
-    client_clear(&asking->client);
-}
-#define ASKING __attribute__((cleanup(asking_clear))) struct asking
-
-#define ASKING_OPTIONS(asking)                                                                 \
-    {"tenant", 0, 0, G_OPTION_ARG_STRING, &(asking).tenant, "Only this tenant", "NAME"},       \
-        {"from", 0, 0, G_OPTION_ARG_STRING, &(asking).from, "From this date or time", "TIME"}, \
-        {"to", 0, 0, G_OPTION_ARG_STRING, &(asking).to, "Until this date or time", "TIME"},    \
-        {"json", 0, 0, G_OPTION_ARG_NONE, &(asking).as_json, "Print JSON", NULL},              \
-        URL_OPTION(&(asking).url), TOKEN_OPTION(&(asking).token)
-
-/* Adds the `member` of every page to `all`. */
-static enum status gather(struct asking *asking, const char *path, const char *member, json_t *all,
-                          struct problem *problem)
-{
-    g_autoptr(json_t) page = NULL;
-    do {
-        struct buffer query = {0};
-        client_add_parameter(&query, "tenant", asking->tenant);
-        client_add_parameter(&query, "from", asking->from);
-        client_add_parameter(&query, "to", asking->to);
-        client_add_parameter(&query, "after", json_string_value(json_object_get(page, "next")));
-        g_autofree char *target = g_strconcat(path, buffer_text(&query), NULL);
-        buffer_free(&query);
-        g_clear_pointer(&page, json_decref);
-        if (client_get(&asking->client, target, &page, problem) != OK)
-            return problem->status;
-        json_array_extend(all, json_object_get(page, member));
-    } while (json_is_string(json_object_get(page, "next")));
-    return OK;
-}
-
-static enum status ask_invoices(struct asking *asking, GStrv words, json_t **out,
+/* One invoice, or an array of them. */
+static enum status ask_invoices(struct order *order, GStrv words, json_t *fields, json_t **out,
                                 struct problem *problem)
 {
     if (!words[0])
-        return gather(asking, "/v1/invoices", "items", *out = json_array(), problem);
+        return order_get_all(order, "/v1/invoices", fields, "items", out, problem);
+    if (json_object_size(fields))
+        return problem_set(problem, ERROR_INVALID,
+                           "name a tenant and a date for one invoice, or give --tenant, --from "
+                           "and --to for a list of closed ones, but not both");
     g_autofree char *tenant = g_uri_escape_string(words[0], NULL, false);
     g_autofree char *time = g_uri_escape_string(words[1] ?: "current", NULL, false);
     g_autofree char *path = g_strdup_printf("/v1/tenants/%s/invoices/%s", tenant, time);
-    return client_get(&asking->client, path, out, problem);
+    return order_get(order, path, NULL, out, problem);
+}
+
+static void warn_if_partial(const json_t *invoice)
+{
+    const json_t *nodes = json_object_get(invoice, "behind");
+    for (size_t index = 0; index < json_array_size(nodes); index++)
+        printf("%s is partial: it may lack usage of node %s.\n",
+               json_string_value(json_object_get(invoice, "id")),
+               json_string_value(json_object_get(json_array_get(nodes, index), "id")));
 }
 
 static void print_invoice(json_t *invoice)
@@ -82,106 +51,71 @@ static void print_invoice(json_t *invoice)
                                                total, "currency", currency));
     output_table(lines, (const char *const[]){"description", "quantity", "included", "price", "per",
                                               "amount", "currency", NULL});
+    warn_if_partial(invoice);
+}
+
+static void print_invoices(json_t *answer)
+{
+    if (!json_is_array(answer)) {
+        print_invoice(answer);
+        return;
+    }
+    output_table(answer, (const char *const[]){"tenant", "from", "to", "total", "id", NULL});
+    for (size_t index = 0; index < json_array_size(answer); index++)
+        warn_if_partial(json_array_get(answer, index));
 }
 
 enum exit_code command_invoice(const struct command *command, int argc, char **argv)
 {
-    ASKING asking = {0};
-    const GOptionEntry options[] = {
-        {"csv", 0, 0, G_OPTION_ARG_NONE, &asking.as_csv, "Print CSV, a row for each line", NULL},
-        ASKING_OPTIONS(asking),
-        {0}};
-    INVOCATION invocation = {0};
-    if (!invocation_read(&invocation, command, "[TENANT [DATE]]", options, argc, argv))
-        return EXIT_MISUSED;
-    guint words = g_strv_length(invocation.words);
-    if (words > 2 || (words && (asking.tenant || asking.from || asking.to))) {
-        fputs("Usage: stint invoice TENANT [DATE], or for closed invoices stint invoice [--tenant "
-              "NAME]"
-              " [--from TIME] [--to TIME]\n",
-              stderr);
-        return EXIT_MISUSED;
-    }
-    struct problem problem;
-    g_autoptr(json_t) answer = NULL;
-    if (client_open(&asking.client, invocation.config, asking.url, asking.token, &problem) != OK ||
-        ask_invoices(&asking, invocation.words, &answer, &problem) != OK)
-        return command_fail(&problem);
-    if (asking.as_csv) {
-        struct buffer text = {0};
-        invoices_append_csv(&text, answer);
-        fputs(buffer_text(&text), stdout);
-        buffer_free(&text);
-    } else if (asking.as_json) {
-        output_json(answer);
-    } else if (words) {
-        print_invoice(answer);
-    } else {
-        output_table(answer, (const char *const[]){"tenant", "from", "to", "total", "id", NULL});
-    }
-    return EXIT_DONE;
+    const struct verb verb = {.name = "",
+                              .words = "[TENANT [DATE]]",
+                              .summary = command->summary,
+                              .method = "GET",
+                              .form = VERB_REPORT,
+                              .options = range_options,
+                              .print = print_invoices,
+                              .append_csv = invoices_append_csv,
+                              .ask = ask_invoices};
+    return admin_run(command, &verb, argc, argv);
 }
 
-static enum exit_code compare_with_stripe(const struct command *command, int argc, char **argv)
+static enum status ask_sums(struct order *order, G_GNUC_UNUSED GStrv words, json_t *fields,
+                            json_t **out, struct problem *problem)
 {
-    ASKING asking = {0};
-    const GOptionEntry options[] = {ASKING_OPTIONS(asking), {0}};
-    INVOCATION invocation = {0};
-    if (!invocation_read(&invocation, command, NULL, options, argc, argv))
-        return EXIT_MISUSED;
-    struct problem problem;
-    g_autoptr(json_t) rows = json_array();
-    if (client_open(&asking.client, invocation.config, asking.url, asking.token, &problem) != OK ||
-        gather(&asking, "/v1/stripe/comparison", "rows", rows, &problem) != OK)
-        return command_fail(&problem);
-    g_autoptr(json_t) differing = json_array();
-    for (size_t index = 0; index < json_array_size(rows); index++) {
-        if (!json_is_true(json_object_get(json_array_get(rows, index), "agrees")))
-            json_array_append(differing, json_array_get(rows, index));
+    return order_get_all(order, "/v1/stripe/comparison", fields, "rows", out, problem);
+}
+
+static json_t *differing_sums(const json_t *sums)
+{
+    json_t *differing = json_array();
+    for (size_t index = 0; index < json_array_size(sums); index++) {
+        if (!json_is_true(json_object_get(json_array_get(sums, index), "agrees")))
+            json_array_append(differing, json_array_get(sums, index));
     }
-    if (asking.as_json) {
-        output_json(rows);
-    } else {
-        printf("%zu sums compared, %zu differ.\n", json_array_size(rows),
-               json_array_size(differing));
-        if (json_array_size(differing))
-            output_table(differing, (const char *const[]){"customer", "meter", "ledger", "stripe",
-                                                          "missing", NULL});
-    }
-    return json_array_size(differing) ? EXIT_FAILED : EXIT_DONE;
+    return differing;
+}
+
+static bool any_differs(const json_t *sums)
+{
+    g_autoptr(json_t) differing = differing_sums(sums);
+    return json_array_size(differing) > 0;
+}
+
+static void print_sums(json_t *sums)
+{
+    g_autoptr(json_t) differing = differing_sums(sums);
+    printf("%zu sums compared, %zu differ.\n", json_array_size(sums), json_array_size(differing));
+    if (json_array_size(differing))
+        output_table(differing, (const char *const[]){"customer", "meter", "ledger", "stripe",
+                                                      "missing", NULL});
 }
 
 enum exit_code command_stripe(const struct command *command, int argc, char **argv)
 {
     static const struct verb verbs[] = {
-        {"compare", "", "Compare each customer's sums, and fail if any differ",
-         .run = compare_with_stripe},
-        {0},
-    };
-    return admin_run(command, verbs, argc, argv);
-}
-
-enum exit_code command_delivery(const struct command *command, int argc, char **argv)
-{
-    static const struct admin_option filters[] = {
-        {"state", OPTION_TEXT, "failed (default), waiting, sending or delivered"},
-        {"kind", OPTION_TEXT, "Such as stripe.usage"},
-        {"tenant", OPTION_TEXT, "Only those about this tenant"},
-        {"limit", OPTION_AMOUNT, "At most this many"},
-        {0},
-    };
-    static const char *const columns[] = {"id",      "kind",   "tenant", "attempts",
-                                          "changed", "reason", NULL};
-    static const struct verb verbs[] = {
-        {"list", "", "List messages, by default those that failed", "GET", "/v1/deliveries",
-         .form = VERB_LIST, .options = filters, .columns = columns},
-        {"show", "ID", "Show a message", "GET", "/v1/deliveries/{}", .form = VERB_OBJECT},
-        {"retry", "ID", "Send a message again", "POST", "/v1/deliveries/{}/retry",
-         .form = VERB_OBJECT},
-        {"retry-all", "", "Send all failed messages again", "POST", "/v1/deliveries/retry",
-         .form = VERB_OBJECT},
-        {"dismiss", "ID", "Take a message off the failure list", "POST",
-         "/v1/deliveries/{}/dismiss", .form = VERB_OBJECT},
+        {"compare", "", "Compare each customer's sums, and fail if any differ", "GET",
+         .form = VERB_QUERY, .options = range_options, .print = print_sums,
+         .is_failure = any_differs, .ask = ask_sums},
         {0},
     };
     return admin_run(command, verbs, argc, argv);

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
+#include "cli/certificates.h"
 #include "cli/command.h"
-#include "cli/ports.h"
 #include "policy/config.h"
 #include "proxy/proxy.h"
 

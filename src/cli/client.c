@@ -47,17 +47,6 @@ enum status client_seek(struct client *client, const char *config, const char *u
     return client_find(client, &settings, problem);
 }
 
-enum status client_open(struct client *client, const char *config, const char *url,
-                        const char *token, struct problem *problem)
-{
-    enum status status = client_seek(client, config, url, token, problem);
-    if (status != OK || client->url)
-        return status;
-    return problem_set(problem, ERROR_UNAVAILABLE,
-                       "Stint is not running on %s; start it with `stint serve`, or give --url",
-                       config);
-}
-
 void client_clear(struct client *client)
 {
     g_clear_pointer(&client->url, g_free);
@@ -138,19 +127,4 @@ enum status client_send(const struct client *client, const struct client_request
                                                           client->url, curl_easy_strerror(result));
     buffer_free(&body);
     return status;
-}
-
-enum status client_get(const struct client *client, const char *path, json_t **out,
-                       struct problem *problem)
-{
-    return client_send(client, &(struct client_request){.method = "GET", .path = path}, out,
-                       problem);
-}
-
-void client_add_parameter(struct buffer *query, const char *name, const char *value)
-{
-    if (!value)
-        return;
-    g_autofree char *escaped = g_uri_escape_string(value, NULL, FALSE);
-    buffer_format(query, "%c%s=%s", query->length ? '&' : '?', name, escaped);
 }

@@ -46,5 +46,3 @@ enum exit_code command_verify(const struct command *command, int argc, char **ar
 enum exit_code command_backup(const struct command *command, int argc, char **argv);
 enum exit_code command_invoice(const struct command *command, int argc, char **argv);
 enum exit_code command_stripe(const struct command *command, int argc, char **argv);
-enum exit_code command_delivery(const struct command *command, int argc, char **argv);
-enum exit_code command_alert(const struct command *command, int argc, char **argv);

@@ -2,100 +2,46 @@
 #include <stdio.h>
 
 #include "cli/admin.h"
-#include "cli/client.h"
-#include "cli/output.h"
 #include "cli/stores.h"
 #include "control/prices.h"
 #include "llm/catalog.h"
 #include "llm/price_import.h"
 
-static json_t *list_from_disk(const struct policy *file, struct slice provider, struct slice part)
+static enum status list_from_disk(const struct policy *file, struct slice text, json_t **out,
+                                  struct problem *problem)
 {
+    struct arena arena = {0};
+    struct query query;
     struct store *store = NULL;
     struct policy *whole = NULL;
-    struct problem problem;
+    enum status status = query_read(&arena, text, price_parameters, &query, problem)
+                             ?: stores_open(&file->site->settings, STORE_READ_ONLY, &store, problem)
+                             ?: registry_load_with(store, file, &whole, problem);
     /* Where Stint has never served there is no store, and the file is all there is. */
-    bool has_saved = stores_open(&file->site->settings, STORE_READ_ONLY, &store, &problem) == OK &&
-                     registry_load_with(store, file, &whole, &problem) == OK;
-    json_t *list = prices_list(has_saved ? whole : file, provider, part);
+    if (status == ERROR_NOT_FOUND && !store)
+        status = OK;
+    if (status == OK)
+        *out =
+            prices_list(whole ?: file, query_get(&query, "provider"), query_get(&query, "model"));
     g_clear_pointer(&whole, policy_free);
-    g_clear_pointer(&store, store_close);
-    return list;
+    store_close(store);
+    arena_free(&arena);
+    return status;
 }
 
-struct listing {
-    char *provider;
-    char *url;
-    char *token;
-    struct client client;
-};
-
-static void listing_clear(struct listing *listing)
+static enum status ask_prices(struct order *order, GStrv words, json_t *fields, json_t **out,
+                              struct problem *problem)
 {
-    g_free(listing->provider);
-    g_free(listing->url);
-    g_free(listing->token);
-    client_clear(&listing->client);
-}
-
-static enum status get_list(struct listing *listing, const char *config, const char *part,
-                            json_t **out, struct problem *problem)
-{
-    const char *provider = listing->provider;
-    struct client *client = &listing->client;
-    if (provider && !catalog_provider(slice_of(provider)))
-        return problem_set(problem, ERROR_INVALID, "the catalog has no provider \"%s\"", provider);
-    if (!listing->url && !slice_of(g_getenv("STINT_URL")).length &&
-        strcmp(config, "stint.yaml") == 0 && !g_file_test(config, G_FILE_TEST_EXISTS)) {
-        *out = prices_list(NULL, slice_of(provider), slice_of(part));
+    struct slice provider = json_slice(json_object_get(fields, "provider"));
+    if (provider.length && !catalog_provider(provider))
+        return problem_set(problem, ERROR_INVALID, "the catalog has no provider \"%s\"",
+                           provider.data);
+    if (order_is_unaddressed(order)) {
+        *out = prices_list(NULL, provider, slice_of(words[0]));
         return OK;
     }
-    if (client_seek(client, config, listing->url, listing->token, problem) != OK)
-        return problem->status;
-    if (!client->url) {
-        *out = list_from_disk(client->file, slice_of(provider), slice_of(part));
-        return OK;
-    }
-    struct buffer query = {0};
-    client_add_parameter(&query, "provider", provider);
-    client_add_parameter(&query, "model", part);
-    g_autofree char *path = g_strconcat("/v1/prices", buffer_text(&query), NULL);
-    buffer_free(&query);
-    return client_get(client, path, out, problem);
-}
-
-static enum exit_code list_prices(const struct command *command, int argc, char **argv)
-{
-    static const char *const columns[] = {"provider",
-                                          "model",
-                                          "input_per_million",
-                                          "cached_input_per_million",
-                                          "output_per_million",
-                                          "context_window",
-                                          "max_output",
-                                          "source",
-                                          NULL};
-    __attribute__((cleanup(listing_clear))) struct listing listing = {0};
-    gboolean as_json = FALSE;
-    const GOptionEntry options[] = {
-        {"provider", 0, 0, G_OPTION_ARG_STRING, &listing.provider, "Only this provider's", "NAME"},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print JSON, with every price", NULL},
-        URL_OPTION(&listing.url),
-        TOKEN_OPTION(&listing.token),
-        {0},
-    };
-    INVOCATION invocation = {0};
-    if (!invocation_read(&invocation, command, "[PART-OF-A-NAME]", options, argc, argv))
-        return EXIT_MISUSED;
-    g_autoptr(json_t) list = NULL;
-    struct problem problem;
-    if (get_list(&listing, invocation.config, invocation.words[0], &list, &problem) != OK)
-        return command_fail(&problem);
-    if (as_json)
-        output_json(list);
-    else
-        output_table(json_object_get(list, "items"), columns);
-    return EXIT_DONE;
+    json_object_set_new(fields, "model", json_from_slice(slice_of(words[0] ?: "")));
+    return order_get(order, "/v1/prices", fields, out, problem);
 }
 
 static enum exit_code convert_prices(const struct command *command, int argc, char **argv)
@@ -132,8 +78,23 @@ static enum exit_code convert_prices(const struct command *command, int argc, ch
 
 enum exit_code command_prices(const struct command *command, int argc, char **argv)
 {
+    static const struct admin_option options[] = {
+        {"provider", OPTION_TEXT, "Only this provider's"},
+        {0},
+    };
+    static const char *const columns[] = {"provider",
+                                          "model",
+                                          "input_per_million",
+                                          "cached_input_per_million",
+                                          "output_per_million",
+                                          "context_window",
+                                          "max_output",
+                                          "source",
+                                          NULL};
     static const struct verb verbs[] = {
-        {"list", "[PART]", "List the prices in force, in dollars", .run = list_prices},
+        {"list", "[PART]", "List the prices in force, in dollars; --json has them all", "GET",
+         .form = VERB_QUERY, .options = options, .columns = columns, .ask = ask_prices,
+         .from_disk = list_from_disk},
         {"import", "FILE", "Save the prices of LiteLLM's or genai-prices' file", "POST",
          "/v1/prices/import", .form = VERB_UPLOAD},
         {"convert", "FILE", "Print a price file as the config's models", .run = convert_prices},

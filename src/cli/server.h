@@ -2,6 +2,7 @@
  * Threads: the main thread's. */
 #pragma once
 
+#include "cli/certificates.h"
 #include "cli/ports.h"
 #include "control/control.h"
 #include "decide/doors.h"

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "net/bind.h"
+#include "net/listener.h"
 
 enum { MILLISECOND_US = 1000, LET_GO_MS = 5000, CLOSING_MS = 60000 };
 

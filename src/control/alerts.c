@@ -1,7 +1,6 @@
 /* Recent alerts, and a test of the channels. */
 #include "billing/herald.h"
-#include "control/objects.h"
-#include "outbox/guard.h"
+#include "control/api.h"
 #include "policy/reader.h"
 
 enum { TEST_PATIENCE_MS = 10000, TEST_POLL_MS = 25 };
@@ -125,26 +124,4 @@ enum status api_alert_test(struct api_call *call, struct problem *problem)
     if (status == OK)
         call->json = json_pack("{s:O}", "delivered", delivered);
     return status;
-}
-
-enum status object_check_channels(const struct edit *edit, const struct owner *owner,
-                                  struct problem *problem)
-{
-    if (owner->scope != SCOPE_TENANT || edit_draft(edit)->site->settings.alerts.allow_internal)
-        return OK;
-    struct channels before = tenant_channels(policy_tenant(edit_base(edit), owner->id));
-    struct channels after = tenant_channels((const struct tenant *)owner);
-    for (size_t index = 0; index < after.count; index++) {
-        const struct channel *channel = &after.items[index];
-        const struct channel *old = channels_find(before, channel->name);
-        g_autofree char *host = channel->url.length ? url_host(channel->url) : NULL;
-        struct address address;
-        if ((!old || !slice_equal(old->url, channel->url)) &&
-            address_parse(slice_of(host), &address) && guard_is_internal(address))
-            return problem_at(problem, ERROR_UNPROCESSABLE, "alerts.channels",
-                              "\"%s\" is at an internal address, which needs alerts.allow_internal "
-                              "in the config file",
-                              channel->name.data);
-    }
-    return OK;
 }

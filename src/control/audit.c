@@ -1,5 +1,6 @@
 /* Pages of the audit trail, the latest first. */
 #include "control/objects.h"
+#include "ledger/render.h"
 #include "policy/reader.h"
 #include "store/objects.h"
 
@@ -7,11 +8,6 @@ struct page {
     const struct principal *principal;
     json_t *items;
 };
-
-static json_t *text_or_null(struct slice text)
-{
-    return text.length ? json_from_slice(text) : NULL;
-}
 
 static json_t *document_or_null(struct slice text)
 {
@@ -30,8 +26,8 @@ static void add_entry(void *context, const struct audit_entry *entry)
         json_pack("{s:I,s:o,s:o,s:o,s:o,s:o,s:o?,s:o?,s:o?,s:o?}", "id", (json_int_t)entry->id,
                   "time", time_to_json(entry->time_ms), "author", json_from_slice(entry->author),
                   "action", json_from_slice(entry->action), "kind", json_from_slice(object->kind),
-                  "name", json_from_slice(object->name), "tenant", text_or_null(object->tenant),
-                  "project", text_or_null(entry->project), "before",
+                  "name", json_from_slice(object->name), "tenant", label_to_json(object->tenant),
+                  "project", label_to_json(entry->project), "before",
                   hides_before ? NULL : document_or_null(entry->before), "after",
                   document_or_null(object->document)));
 }

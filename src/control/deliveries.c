@@ -1,15 +1,10 @@
 /* What the outbox has sent, is sending, or has given up on. */
 #include "control/billing.h"
-#include "control/objects.h"
+#include "ledger/render.h"
 
 enum { RETRY_BATCH = 1000 };
 
 static const char *const state_names[] = {"waiting", "sending", "delivered", "failed", NULL};
-
-static json_t *text_or_null(struct slice text)
-{
-    return text.length ? json_from_slice(text) : json_null();
-}
 
 static json_t *delivery_to_json(const struct delivery *delivery)
 {
@@ -17,8 +12,8 @@ static json_t *delivery_to_json(const struct delivery *delivery)
     return json_pack(
         "{s:o,s:o,s:o,s:o,s:s,s:I,s:o,s:o,s:o,s:o}", "id", json_from_slice(message->id), "kind",
         json_from_slice(message->kind), "destination", json_from_slice(message->destination),
-        "tenant", text_or_null(message->tenant), "state", state_names[delivery->state], "attempts",
-        (json_int_t)delivery->attempts, "reason", text_or_null(delivery->reason), "created",
+        "tenant", label_to_json(message->tenant), "state", state_names[delivery->state], "attempts",
+        (json_int_t)delivery->attempts, "reason", label_to_json(delivery->reason), "created",
         time_to_json(delivery->created_ms), "changed", time_to_json(delivery->changed_ms), "due",
         time_to_json(delivery->state == DELIVERY_WAITING ? delivery->due_ms : NEVER_MS));
 }
@@ -91,7 +86,7 @@ enum status api_delivery(struct api_call *call, struct problem *problem)
     call->json = delivery_to_json(delivery);
     /* A body may hold a caller's own answer, which is not for every viewer. */
     if (call->principal.role == ROLE_SYSTEM_ADMIN)
-        json_object_set_new(call->json, "body", text_or_null(delivery->message.body));
+        json_object_set_new(call->json, "body", label_to_json(delivery->message.body));
     return OK;
 }
 

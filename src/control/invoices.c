@@ -1,27 +1,8 @@
-#include <inttypes.h>
-
+/* Invoices, as JSON and CSV. */
 #include "billing/invoice.h"
 #include "control/billing.h"
 #include "control/csv.h"
-#include "control/objects.h"
 #include "store/accounts.h"
-
-json_t *cursor_to_json(int64_t time_ms, struct slice name)
-{
-    return json_sprintf("%" PRId64 ":%.*s", time_ms, SLICE_PRINT(name));
-}
-
-enum status cursor_read(const struct query *query, int64_t *time_ms, struct slice *name,
-                        struct problem *problem)
-{
-    struct slice rest = query_get(query, "after");
-    if (rest.length == 0)
-        return OK;
-    if (!slice_to_integer(slice_cut(&rest, ':'), time_ms) || rest.length == 0)
-        return problem_at(problem, ERROR_INVALID, "after", "must be the `next` of a page");
-    *name = rest;
-    return OK;
-}
 
 static json_t *csv_row(json_t *invoice, json_t *line)
 {
@@ -35,6 +16,8 @@ static json_t *csv_row(json_t *invoice, json_t *line)
                   json_object_get(invoice, "to"));
     for (size_t index = 0; index < COUNT_OF(columns); index++)
         json_object_set(row, columns[index], json_object_get(line, columns[index]) ?: json_null());
+    if (json_object_get(invoice, "partial"))
+        json_object_set_new(row, "partial", json_true());
     return row;
 }
 

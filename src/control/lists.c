@@ -1,17 +1,6 @@
 /* Pages of objects, in the order of their names' bytes. */
 #include "control/objects.h"
 
-enum { PAGE_USUAL = 100, PAGE_MAX = 1000 };
-
-enum status page_size(const struct query *query, int64_t *size, struct problem *problem)
-{
-    struct slice text = query_get(query, "limit");
-    *size = PAGE_USUAL;
-    if (text.length && !(slice_to_integer(text, size) && *size >= 1 && *size <= PAGE_MAX))
-        return problem_at(problem, ERROR_INVALID, "limit", "must be from 1 to %d", PAGE_MAX);
-    return OK;
-}
-
 /* Empty text matches anything. */
 struct filter {
     struct slice after;
@@ -80,7 +69,7 @@ static bool passes(const struct api_call *call, const struct filter *filter,
            principal_reach(call->policy, &call->principal, owner) != REACH_NONE;
 }
 
-static int compare_names(const void *left, const void *right)
+int compare_owner_names(const void *left, const void *right)
 {
     return slice_compare((*(const struct owner *const *)left)->name,
                          (*(const struct owner *const *)right)->name);
@@ -88,7 +77,7 @@ static int compare_names(const void *left, const void *right)
 
 static void keep_first(GPtrArray *found, guint count)
 {
-    g_ptr_array_sort(found, compare_names);
+    g_ptr_array_sort(found, compare_owner_names);
     g_ptr_array_set_size(found, (int)MIN(found->len, count));
 }
 

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "base/amount.h"
-#include "control/objects.h"
 #include "control/overview.h"
 #include "control/usage.h"
 #include "ledger/labels.h"

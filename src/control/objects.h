@@ -17,16 +17,11 @@ MUST_USE enum status object_place(const struct api_call *call, const struct poli
 json_t *object_to_json(const struct principal *principal, const struct policy *policy,
                        const struct owner *owner);
 
-/* edit_put, or with `patches` edit_patch, as far as the principal may. What a confined principal
- * makes is in its project. */
+/* Puts the object, or with `patches` merges into it, as far as the principal may. What a confined
+ * principal makes is in its project. */
 MUST_USE enum status object_write(struct edit *edit, const struct principal *principal,
                                   struct place place, json_t *value, bool patches,
                                   struct problem *problem);
-
-/* Refuses a tenant's new channel whose URL is plainly an internal address. A name that leads to one
- * is refused when it is sent to. */
-MUST_USE enum status object_check_channels(const struct edit *edit, const struct owner *owner,
-                                           struct problem *problem);
 
 /* One call that writes the object, or the limit, at its path. */
 struct writing {
@@ -43,5 +38,5 @@ struct writing {
  * with what it left. */
 MUST_USE enum status writing_run(struct writing *writing, struct problem *problem);
 
-/* Reads the `limit` of a page. */
-MUST_USE enum status page_size(const struct query *query, int64_t *size, struct problem *problem);
+/* For g_ptr_array_sort. */
+int compare_owner_names(const void *left, const void *right);

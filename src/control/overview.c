@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "control/objects.h"
 #include "control/usage.h"
 #include "ledger/pulse.h"
 #include "ledger/render.h"

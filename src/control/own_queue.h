@@ -2,11 +2,5 @@
 #pragma once
 
 #include "control/own.h"
-#include "control/query.h"
 
-enum status own_queue_list(struct own_call *call, const struct query *query,
-                           struct problem *problem);
-enum status own_queue_get(struct own_call *call, const struct query *query,
-                          struct problem *problem);
-enum status own_queue_cancel(struct own_call *call, const struct query *query,
-                             struct problem *problem);
+own_handler own_queue_list, own_queue_get, own_queue_cancel;

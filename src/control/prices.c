@@ -1,9 +1,12 @@
 #include "control/prices.h"
 
 #include "base/clock.h"
+#include "control/objects.h"
 #include "llm/price.h"
 #include "llm/price_import.h"
 #include "policy/reader.h"
+
+const char *const price_parameters[] = {"provider", "model", NULL};
 
 struct price_search {
     const struct model_overrides *overrides;
@@ -33,19 +36,13 @@ static void add_item(const struct price_search *search, const struct provider *p
     json_array_append_new(search->items, item);
 }
 
-static int by_name(const void *left, const void *right)
-{
-    return slice_compare((*(const struct owner *const *)left)->name,
-                         (*(const struct owner *const *)right)->name);
-}
-
 static void add_own(const struct price_search *search, const struct policy *policy)
 {
     g_autoptr(GPtrArray) models = g_ptr_array_new();
     struct map_walk walk = {0};
     for (const struct owner *model; (model = map_next(&policy->owners[SCOPE_MODEL], &walk));)
         g_ptr_array_add(models, (void *)model);
-    g_ptr_array_sort(models, by_name);
+    g_ptr_array_sort(models, compare_owner_names);
     for (guint index = 0; index < models->len; index++) {
         const struct owner *model = models->pdata[index];
         struct slice bare = model->name;

@@ -1,6 +1,10 @@
 #include "control/query.h"
 
+#include <inttypes.h>
+
 #include "policy/reader.h"
+
+enum { PAGE_USUAL = 100, PAGE_MAX = 1000 };
 
 static bool decode(struct arena *arena, struct slice text, struct slice *out)
 {
@@ -95,4 +99,30 @@ enum status query_time(const struct query *query, const char *name, GTimeZone *z
         return OK;
     return problem_at(problem, ERROR_INVALID, name,
                       "must be a date or time, such as 2027-01-31 or 2027-01-31T09:00:00Z");
+}
+
+enum status page_size(const struct query *query, int64_t *size, struct problem *problem)
+{
+    struct slice text = query_get(query, "limit");
+    *size = PAGE_USUAL;
+    if (text.length && !(slice_to_integer(text, size) && *size >= 1 && *size <= PAGE_MAX))
+        return problem_at(problem, ERROR_INVALID, "limit", "must be from 1 to %d", PAGE_MAX);
+    return OK;
+}
+
+json_t *cursor_to_json(int64_t time_ms, struct slice name)
+{
+    return json_sprintf("%" PRId64 ":%.*s", time_ms, SLICE_PRINT(name));
+}
+
+enum status cursor_read(const struct query *query, int64_t *time_ms, struct slice *name,
+                        struct problem *problem)
+{
+    struct slice rest = query_get(query, "after");
+    if (rest.length == 0)
+        return OK;
+    if (!slice_to_integer(slice_cut(&rest, ':'), time_ms) || rest.length == 0)
+        return problem_at(problem, ERROR_INVALID, "after", "must be the `next` of a page");
+    *name = rest;
+    return OK;
 }

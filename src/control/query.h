@@ -1,6 +1,7 @@
 /* query.h: the parameters of a URL. */
 #pragma once
 
+#include "base/json.h"
 #include "policy/site.h"
 
 struct query {
@@ -31,3 +32,13 @@ MUST_USE enum status query_count(const struct query *query, const char *name, in
 /* Likewise, for a date or time. One with no offset is read in `zone`; NULL is UTC. */
 MUST_USE enum status query_time(const struct query *query, const char *name, GTimeZone *zone,
                                 int64_t *time_ms, struct problem *problem);
+
+/* Reads the `limit` of a page. */
+MUST_USE enum status page_size(const struct query *query, int64_t *size, struct problem *problem);
+
+/* A page's `next` and the following page's `after`: the time and name of its last item. */
+json_t *cursor_to_json(int64_t time_ms, struct slice name);
+
+/* Absent, it leaves both as they are. */
+MUST_USE enum status cursor_read(const struct query *query, int64_t *time_ms, struct slice *name,
+                                 struct problem *problem);

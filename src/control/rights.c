@@ -1,5 +1,6 @@
 /* What a principal may write. */
 #include "control/objects.h"
+#include "outbox/guard.h"
 #include "policy/reader.h"
 
 /* In the words and the order of policy_check, so that what is hidden reads as what is missing. */
@@ -114,6 +115,30 @@ static enum status check_references(const struct edit *edit, const struct princi
                ?: edit_check_name(edit, owner->name, project.name, problem);
 }
 
+/* Refuses a tenant's new channel whose URL is plainly an internal address. A name that leads to one
+ * is refused when it is sent to. */
+static enum status check_channels(const struct edit *edit, const struct owner *owner,
+                                  struct problem *problem)
+{
+    if (owner->scope != SCOPE_TENANT || edit_draft(edit)->site->settings.alerts.allow_internal)
+        return OK;
+    struct channels before = tenant_channels(policy_tenant(edit_base(edit), owner->id));
+    struct channels after = tenant_channels((const struct tenant *)owner);
+    for (size_t index = 0; index < after.count; index++) {
+        const struct channel *channel = &after.items[index];
+        const struct channel *old = channels_find(before, channel->name);
+        g_autofree char *host = channel->url.length ? url_host(channel->url) : NULL;
+        struct address address;
+        if ((!old || !slice_equal(old->url, channel->url)) &&
+            address_parse(slice_of(host), &address) && guard_is_internal(address))
+            return problem_at(problem, ERROR_UNPROCESSABLE, "alerts.channels",
+                              "\"%s\" is at an internal address, which needs alerts.allow_internal "
+                              "in the config file",
+                              channel->name.data);
+    }
+    return OK;
+}
+
 enum status object_write(struct edit *edit, const struct principal *principal, struct place place,
                          json_t *value, bool patches, struct problem *problem)
 {
@@ -134,7 +159,7 @@ enum status object_write(struct edit *edit, const struct principal *principal, s
         json_object_set_new(start, "revoked", json_true());
     g_autoptr(json_t) document = merge_patch(start, value);
     if (edit_put(edit, place, document, problem) != OK ||
-        object_check_channels(edit, place_find(draft, place), problem) != OK)
+        check_channels(edit, place_find(draft, place), problem) != OK)
         return problem->status;
     return confined ? check_references(edit, principal, place_find(draft, place), problem) : OK;
 }

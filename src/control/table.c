@@ -58,7 +58,7 @@ const struct api_row api_rows[] = {
     {"POST", "/v1/tokens", api_secret_create, PERMIT_WRITE, .scope = SCOPE_TOKEN},
     LIST_ROW("/v1/models", SCOPE_MODEL, PERMIT_READ, NULL),
     OBJECT_ROWS("/v1/models/{}", SCOPE_MODEL, PERMIT_READ, PERMIT_SYSTEM),
-    {"GET", "/v1/prices", api_prices, PERMIT_READ, .parameters = PARAMETERS("provider", "model")},
+    {"GET", "/v1/prices", api_prices, PERMIT_READ, .parameters = price_parameters},
     {"POST", "/v1/prices/import", api_prices_import, PERMIT_SYSTEM,
      .body_max_bytes = PRICE_FILE_MAX},
     {"GET", "/v1/audit", api_audit, PERMIT_READ,

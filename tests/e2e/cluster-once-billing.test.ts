@@ -86,4 +86,9 @@ test('retiring a dead node lets the period close, and the invoice says what it m
   const invoice = await december(other);
   assert.equal(creditsOn(invoice), 'pro usage 4 = 4.00');
   assertHas(invoice.behind[0], { id, state: 'retired' });
+  for (const words of [[], ['acme', '2026-12-31T13:00:00Z']]) {
+    const print = async (...rest) => (await other.run('invoice', ...words, ...rest)).stdout;
+    assert.match(await print(), new RegExp(`is partial: .* node ${id}`));
+    assert.match(await print('--csv'), /,amount,partial\r\n.*,4\.00,true\r\n/);
+  }
 });

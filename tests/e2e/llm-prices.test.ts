@@ -1,5 +1,5 @@
 // Prices: the catalog, overrides and imports, and the rule that a dollar limit can price its models.
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 
@@ -124,6 +124,14 @@ test('prices import saves a file, and list shows it with or without a server', a
   assert.equal((await runStint(remote, { cwd: temporaryDirectory() })).stdout, await list());
   await stint.stop();
   assert.match(await list(), /openai +novel +3 +3 +15 .* api/);
+});
+
+test('prices list does without a store that is missing, but not one that it cannot read', async () => {
+  const stint = new Stint({ ...llmGateway(NOWHERE, budget()), data_dir: 'books' });
+  assertHas(await stint.run('prices', 'list', 'gpt-4o'), { code: 0 });
+  mkdirSync(join(stint.directory, 'books'));
+  writeFileSync(join(stint.directory, 'books/stint.db'), 'This is no database. '.repeat(50));
+  assertHas(await stint.run('prices', 'list', 'gpt-4o'), { code: 1, stdout: '' });
 });
 
 test('the catalog is listed, and a file converted, with no config at all', async () => {

@@ -166,7 +166,12 @@ test("Stripe's late refusal reaches the failure list only with its signature, an
   const reasons = (await deliveries('failed')).map(({ reason }) => reason).sort();
   assert.match(reasons[0], /refused 2 more events/);
   assert.match(reasons[1], /refused it later \(meter_event_customer_not_found\): No customer/);
-  assert.equal((await stint.run('delivery', 'retry-all')).code, 0);
+  const retryAll = async (...filter) =>
+    JSON.parse((await stint.run('delivery', 'retry-all', '--json', ...filter)).stdout).retried;
+  assert.deepEqual(
+    [await retryAll('--kind', 'alert.slack'), await retryAll('--tenant', 'acme')],
+    [0, 1],
+  );
   await waitFor(async () => (await deliveries('delivered')).length);
   assert.equal(stripe.sum('cus_acme'), 1000);
 });

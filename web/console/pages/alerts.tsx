@@ -23,6 +23,7 @@ const TYPES: Record<string, [string, Tone] | undefined> = {
   'spending.runaway': ['runaway', 'bad'],
   'breaker.opened': ['breaker', 'bad'],
   'export.stuck': ['export', 'bad'],
+  'period.waiting': ['invoices', 'bad'],
 };
 
 /** A summary is also for programs, so it has times in RFC 3339 and every decimal of a sum. */

@@ -37,6 +37,7 @@ interface Invoice extends Period {
   tenant: string;
   lines: Line[];
   total: Record<string, string>;
+  partial?: true;
 }
 
 const totalOf = ({ total }: Invoice): string =>
@@ -48,6 +49,10 @@ const totalOf = ({ total }: Invoice): string =>
 const periodOf = ({ from, to }: Period, zone = 'UTC'): string =>
   `${date(from, zone)} – ${date(Date.parse(to) - 1, zone)}`;
 
+function PartialMark({ invoice }: { invoice: Invoice }): VNode | undefined {
+  return invoice.partial && <Badge tone="warn">may lack a node's usage</Badge>;
+}
+
 function Lines({ invoice, zone }: { invoice: Invoice; zone?: string }): VNode {
   return (
     <Table<Line>
@@ -56,7 +61,11 @@ function Lines({ invoice, zone }: { invoice: Invoice; zone?: string }): VNode {
       columns={[
         {
           title: 'Item',
-          total: 'Total',
+          total: (
+            <>
+              Total <PartialMark invoice={invoice} />
+            </>
+          ),
           cell: ({ description, late }) => [description, ' ', late && <Badge>late</Badge>],
         },
         { title: 'For', optional: true, cell: (line) => periodOf(line, zone) },
@@ -123,7 +132,10 @@ export function Invoices({ tenant, zone }: { tenant: string; zone?: string }): V
         address={withQuery('/invoices', { tenant })}
         empty="No period has been closed yet."
         columns={[
-          { title: 'Period', cell: (invoice) => periodOf(invoice, zone) },
+          {
+            title: 'Period',
+            cell: (invoice) => [periodOf(invoice, zone), ' ', <PartialMark invoice={invoice} />],
+          },
           { title: 'Total', numeric: true, cell: totalOf },
           actions((invoice) => (
             <Opens label="Open" about={periodOf(invoice, zone)} look="quiet">
