@@ -1,25 +1,25 @@
 #include "control/csv.h"
 
-static bool is_formula(struct slice text)
+/* Where some spreadsheets end a cell. One that does not split at commas ignores the quotes too. */
+#define OTHER_SEPARATORS ";\t\r\n"
+
+static bool is_formula(const char *text)
 {
-    text = slice_trim(text);
-    if (text.length == 0 || !strchr("=+-@\r\n", text.data[0]))
-        return false;
+    text += strspn(text, " \t\"");
     /* Money is a string, and may be negative. */
-    for (size_t index = 1; index < text.length; index++) {
-        if (!g_ascii_isdigit(text.data[index]) && text.data[index] != '.')
-            return true;
-    }
-    return text.data[0] != '-';
+    if (*text == '-')
+        return text[1 + strspn(text + 1, G_CSET_DIGITS ".")] != '\0';
+    return *text && strchr("=+@", *text);
 }
 
 static void append_text(struct buffer *out, struct slice text)
 {
-    /* Semicolons too, since that is where some spreadsheets split. */
-    bool is_quoted = strpbrk(text.data, "\",;\t\r\n") != NULL;
+    bool is_quoted = strpbrk(text.data, "\"," OTHER_SEPARATORS) != NULL;
     buffer_append(out, is_quoted ? SLICE("\"") : SLICE(""));
-    buffer_append(out, is_formula(text) ? SLICE("'") : SLICE(""));
     for (size_t index = 0; index < text.length; index++) {
+        bool may_begin_cell = index == 0 || strchr(OTHER_SEPARATORS, text.data[index - 1]);
+        if (may_begin_cell && is_formula(text.data + index))
+            buffer_append_byte(out, '\'');
         if (text.data[index] == '"')
             buffer_append_byte(out, '"');
         buffer_append_byte(out, text.data[index]);

@@ -135,6 +135,14 @@ test('events come in pages, and CSV keeps formulas as text', async () => {
   assert.equal((await stint.run('usage', '--group-by', 'user', '--csv')).stdout, text);
 });
 
+test('CSV has no formula for a spreadsheet that splits at semicolons either', async () => {
+  const { stint } = await startGateway();
+  for (const user of ['a;=1+1;b', 'c; "@x', 'd;e'])
+    await stint.call('/', by('acme', { headers: { 'stint-user': user } }));
+  const { text } = await stint.control('/v1/usage?group_by=user&format=csv');
+  for (const row of [/^"a;'=1\+1;b",1,/m, /^"c;' ""@x",1,/m, /^"d;e",1,/m]) assert.match(text, row);
+});
+
 test("a parent's days and periods are right for descendants in other zones", async () => {
   const { url } = await startUpstream();
   const tenants = {
