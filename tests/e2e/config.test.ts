@@ -151,6 +151,18 @@ test('aliases that multiply and nesting without end are refused quickly', async 
     assert.equal((await new Stint(text).run('check')).code, 1);
 });
 
+test('a secret with no space after its colon is not quoted', async () => {
+  for (const [upstream, place] of [
+    ['api: openai, key:sk-hunter2', /:2: upstreams.app.key: .*space after the colon/],
+    ['headers: { X-Key:hunter2 }', /:2: upstreams.app.headers.X-Key: /],
+  ] as const) {
+    const text = `upstreams:\n  app: { url: "http://127.0.0.1:1", ${upstream} }\n`;
+    const { stderr } = await new Stint(text).run('check');
+    assert.match(stderr, place);
+    assert.doesNotMatch(stderr, /hunter/);
+  }
+});
+
 test('a PostgreSQL password that would be read as a host or a port is refused unquoted', async () => {
   const check = (config) => new Stint(config).run('check');
   for (const password of ['hunter@hunter', 'hunter/hunter=']) {
