@@ -80,6 +80,8 @@ enum status api_audit(struct api_call *call, struct problem *problem)
             filter.most = 0;
         filter.project = call->principal.project.name;
     }
+    if (call->principal.role == ROLE_VIEWER)
+        filter.hidden_kind = slice_of(scope_names[SCOPE_TOKEN]);
     g_autoptr(json_t) items = json_array();
     if (audit_each(call->control->store, &filter, add_entry,
                    &(struct page){&call->principal, items}, problem) != OK)

@@ -167,7 +167,7 @@ void objects_each_changed(struct transaction *transaction, struct trail_mark aft
     "SELECT id, time_ms, author, action, project, former_project, old_document, kind, tenant," \
     " name, document FROM audit WHERE " tenant_and_project " AND $3 IN ('', kind) AND"         \
     " $4 IN ('', name) AND $5 IN ('', author) AND time_ms >= $6 AND time_ms < $7 AND id < $8"  \
-    " ORDER BY id DESC LIMIT $9"
+    " AND kind <> $9 ORDER BY id DESC LIMIT $10"
 
 enum status audit_each(struct store *store, const struct audit_filter *filter,
                        void (*visit)(void *context, const struct audit_entry *entry), void *context,
@@ -186,6 +186,7 @@ enum status audit_each(struct store *store, const struct audit_filter *filter,
     sql_bind_integer(query, filter->from_ms);
     sql_bind_integer(query, filter->to_ms);
     sql_bind_integer(query, filter->below_id);
+    sql_bind_text(query, filter->hidden_kind);
     sql_bind_integer(query, filter->most);
     while (sql_step(query)) {
         struct audit_entry entry = {.id = sql_integer(query)};

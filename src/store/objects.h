@@ -69,6 +69,7 @@ struct audit_filter {
     struct slice project;
     struct slice tenant; /* The tenant's own entries, and its keys'. */
     struct slice kind;
+    struct slice hidden_kind;
     struct slice name;
     struct slice author;
     int64_t from_ms;

@@ -221,3 +221,15 @@ test("a project cannot take over the history of another's deleted tenant by its 
   assert.equal((await red('/v1/tenants/red-co', put())).status, 201);
   await stint.admin('/v1/tenants/blue-co', put({ project: 'red' }));
 });
+
+test('a viewer does not find the tokens in the audit trail', async () => {
+  const { stint } = await world();
+  const kinds = async (key: string) =>
+    (await stint.admin('/v1/audit', { key })).items.map(({ kind }) => kind);
+  const all = await kinds(ADMIN_TOKEN);
+  assert.ok(all.includes('token'));
+  assert.deepEqual(
+    await kinds('viewer-secret'),
+    all.filter((kind) => kind !== 'token'),
+  );
+});
