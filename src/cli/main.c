@@ -1,6 +1,7 @@
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "cli/command.h"
 #include "policy/reader.h"
@@ -72,6 +73,10 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "C.UTF-8");
     /* A file that may not grow is a full disk like any other. */
     signal(SIGXFSZ, SIG_IGN);
+    /* A core file would hold the providers' keys. An operator can still raise the limit. */
+    struct rlimit core;
+    if (getrlimit(RLIMIT_CORE, &core) == 0)
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, core.rlim_max});
     if (argc < 2) {
         print_help(stderr);
         return EXIT_MISUSED;
