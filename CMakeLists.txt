@@ -22,6 +22,8 @@ if(STINT_SANITIZE MATCHES fuzzer)
   add_compile_options(-fno-sanitize=pointer-overflow)
 endif()
 
+option(STINT_COVERAGE "Count the lines that run, for gcov")
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
@@ -57,6 +59,11 @@ target_include_directories(stint_core PUBLIC src)
 target_compile_definitions(stint_core PUBLIC _GNU_SOURCE STINT_VERSION="${PROJECT_VERSION}")
 target_compile_options(stint_core PUBLIC ${STINT_WARNINGS} -fstack-protector-strong)
 target_link_libraries(stint_core PUBLIC PkgConfig::LIBRARIES llhttp csv Threads::Threads m)
+if(STINT_COVERAGE)
+  # Atomic counters, the default with threads, would make the workers queue for every line.
+  target_compile_options(stint_core PUBLIC --coverage -fprofile-update=single -fno-inline)
+  target_link_options(stint_core PUBLIC --coverage)
+endif()
 
 add_executable(stint src/cli/main.c)
 target_link_libraries(stint PRIVATE stint_core)

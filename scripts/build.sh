@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# build.sh DIRECTORY [TARGET...]: configures one of the three builds and builds its targets.
+# build.sh DIRECTORY [TARGET...]: configures one of the four builds and builds its targets.
 set -euo pipefail
 directory=$1
 shift
@@ -12,6 +12,7 @@ build-address)
     options=(-DCMAKE_BUILD_TYPE=Debug "-DSTINT_SANITIZE=address,undefined,fuzzer-no-link")
     grep -qs fuzzer-no-link "$directory/CMakeCache.txt" || rm -rf "$directory"
     ;;
+build-coverage) options=(-DCMAKE_BUILD_TYPE=Debug -DSTINT_COVERAGE=ON) ;;
 build-thread) options=(-DCMAKE_BUILD_TYPE=Debug -DSTINT_SANITIZE=thread) ;;
 *)
     echo "build.sh: no such build: $directory" >&2

@@ -127,10 +127,11 @@ function threadedFilters(): string[] {
 process.setMaxListeners(0);
 
 const { values, positionals } = parseArgs({
-  options: { sanitize: { type: 'string' } },
+  options: { sanitize: { type: 'string' }, coverage: { type: 'boolean' } },
   allowPositionals: true,
 });
-const directory = values.sanitize ? `build-${values.sanitize}` : 'build';
+const variant = values.coverage ? 'coverage' : values.sanitize;
+const directory = variant ? `build-${variant}` : 'build';
 const onlyThreaded = values.sanitize === 'thread' && !positionals.length;
 const { programs, files, names } = select(onlyThreaded ? threadedFilters() : positionals);
 
@@ -144,7 +145,7 @@ Object.assign(process.env, {
   TSAN_OPTIONS: 'halt_on_error=1 second_deadlock_stack=1',
 });
 
-const installs = !values.sanitize && files.some((path) => path.includes('/package-'));
+const installs = !variant && files.some((path) => path.includes('/package-'));
 build(directory, [
   ...programs,
   ...(files.length ? ['stint', 'failing_disk'] : []),
