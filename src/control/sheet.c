@@ -41,7 +41,7 @@ static void end_cell(void *data, size_t length, void *context)
     if (parsing->count < SHEET_COLUMNS_MAX) {
         parsing->cells[parsing->count++].length = cell.length;
         buffer_append(&parsing->bytes, cell);
-    } else if (cell.length && parsing->status == OK) {
+    } else if (cell.length && parsing->status == OK && !parsing->searching) {
         parsing->status =
             problem_set(parsing->problem, ERROR_INVALID, "row %zu has more than %d columns",
                         parsing->number, SHEET_COLUMNS_MAX);

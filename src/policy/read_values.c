@@ -94,6 +94,20 @@ bool read_amount(struct reader *reader, json_t *value, const struct field *field
            check_bounds(reader, field, *(int64_t *)target, unit == UNIT_BYTES ? " bytes" : "");
 }
 
+/* In the largest unit of which it is a whole number. */
+static bool fail_for_duration(struct reader *reader, const char *side, int64_t bound_ms)
+{
+    static const struct {
+        const char *name;
+        int64_t length_ms;
+    } units[] = {{"d", DAY_MS}, {"h", HOUR_MS}, {"min", MINUTE_MS}, {"s", SECOND_MS}, {"ms", 1}};
+    size_t index = 0;
+    while (bound_ms % units[index].length_ms)
+        index++;
+    return reader_fail(reader, "must be at %s %" PRId64 "%s", side,
+                       bound_ms / units[index].length_ms, units[index].name);
+}
+
 bool read_duration(struct reader *reader, json_t *value, const struct field *field, void *target)
 {
     struct slice text = {0};
@@ -104,7 +118,11 @@ bool read_duration(struct reader *reader, json_t *value, const struct field *fie
             reader,
             "\"%.*s\" is not a duration of at most 100 years, such as 500ms, 1s, 5min, 1h or 30d",
             SLICE_PRINT(slice_take(text, NAME_MAX_BYTES)));
-    return check_bounds(reader, field, *(int64_t *)target, "ms");
+    int64_t duration_ms = *(int64_t *)target;
+    if (duration_ms < field->least)
+        return fail_for_duration(reader, "least", field->least);
+    return !field->most || duration_ms <= field->most ||
+           fail_for_duration(reader, "most", field->most);
 }
 
 bool read_time(struct reader *reader, json_t *value, G_GNUC_UNUSED const struct field *field,

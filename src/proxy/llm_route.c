@@ -294,6 +294,10 @@ enum flow step_model(struct passage *passage)
         llm->endpoint = (struct llm_endpoint){.api = endpoint.api};
         return passes_through(passage, endpoint) ? FLOW_NEXT : refuse_path(passage);
     }
+    if (endpoint.model.length > MODEL_NAME_MAX) {
+        llm->endpoint = (struct llm_endpoint){.api = endpoint.api};
+        return answer_refuse(passage, ERROR_INVALID, "a model's name can have at most 200 bytes");
+    }
     if (!has_request(endpoint.operation)) {
         llm->endpoint = endpoint;
         return endpoint.model.length ? check_model(passage, endpoint.model) : FLOW_NEXT;
