@@ -103,7 +103,9 @@ static struct key_set *fetch_set(struct jwks *jwks, const char *url, const char 
     long status = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_cleanup(curl);
-    if (code != CURLE_OK || status != 200)
+    if (body.length > SET_MAX_BYTES)
+        g_strlcpy(error, "the key set is larger than 1 MiB", sizeof error);
+    else if (code != CURLE_OK || status != 200)
         g_snprintf(error, sizeof error, "%s (HTTP status %ld)", curl_easy_strerror(code), status);
     g_autoptr(json_t) json = code == CURLE_OK ? json_loads(buffer_text(&body), 0, NULL) : NULL;
     struct key_set *set = g_atomic_rc_box_new0(struct key_set);
