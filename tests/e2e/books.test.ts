@@ -152,6 +152,7 @@ async function assertDeletedButCounted(stint: Stint, { first, answered }) {
   assert.equal((await stint.limit('acme', 'cap')).used, answered);
 }
 
+// Bound: Single events, by age
 test('events past ledger.keep are deleted, and their usage and quota stay', async () => {
   const stint = await startStint(
     { ...BULKY, ledger: { keep: '2d' } },
@@ -165,6 +166,7 @@ test('events past ledger.keep are deleted, and their usage and quota stay', asyn
   await assertDeletedButCounted(stint, filled);
 });
 
+// Bound: Single events, by size
 test('events past ledger.max_size are deleted, and their usage and quota stay', async () => {
   const stint = await startStint(BULKY);
   const filled = await fillSegment(stint);

@@ -168,6 +168,8 @@ test('a damaged entry is a miss, and a damaged file is replaced', async () => {
   }
 });
 
+// Bound: The cache in memory
+// Bound: The cache on disk
 test('memory and disk keep to their bounds, and the newest answers stay', async () => {
   const cache = { memory: '1MiB', disk: '4MiB' };
   const { stint, provider } = await startCache(MONTH, { config: { cache } });

@@ -195,6 +195,7 @@ test('calls and results are bounded in age', async () => {
   await eventually(async () => assert.equal(await queueMetric(stint, 'result_bytes'), 0));
 });
 
+// Bound: Results of queued calls
 test('results are bounded in size, and keep bytes that are not text', async () => {
   const { stint, upstream } = await startSpent(3, { queue: { max_answer: 3000, results: 7000 } });
   upstream.respond = (response, { url, body }) =>

@@ -6,6 +6,7 @@ static bool keeps(const char *name, bool served, int64_t time_ms)
     return slice_equal(tokens_model_label(slice_of(name), served, time_ms), slice_of(name));
 }
 
+/* Bound: Names of models in a day's reports */
 TEST(made_up_models_fill_neither_the_ledger_nor_the_room_of_real_ones)
 {
     int64_t today = at("2027-03-01T12:00:00Z");

@@ -1,0 +1,59 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+import { ROWS } from './support/bounds.ts';
+import { assert, ROOT, test } from './support/index.ts';
+
+const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
+
+/** The rows that no test reaches, with the file and the constant that has each figure. */
+const CONSTANTS = {
+  'Connections that wait to be accepted': 'net/bind.c BACKLOG',
+  'Unread body of a stream': 'net/http2_lane.h HTTP2_WINDOW',
+  'Events that wait to be recorded': 'decide/intake.c WAITING_MAX_BYTES',
+  'Entries of a sliding window': 'engine/counter.h WINDOW_ENTRIES',
+  'Calls that wait for a key set': 'auth/jwks.c WAITERS_MAX',
+  'Tokens that a worker remembers': 'auth/identity.c CHECKED_MAX',
+  'Answers that wait for a slow disk': 'stash/memory.c UNWRITTEN_MAX_BYTES',
+  'Users of a report, summed over its rows and total': 'ledger/report.c USERS_MAX',
+  'Sums that wait for the store': 'ledger/fold.c TALLY_BYTES_MAX',
+  'Counts of refusals that wait for the journal': 'ledger/refusals.c ANY_LABELS_BYTES',
+  'Crossings that wait to become alerts': 'billing/alerts.c GAUGES_MAX',
+  'Alerts that are kept': 'store/alerts.c KEPT_MAX',
+  'Delivered messages that are kept, and failed ones': 'outbox/history.c HISTORY_MAX',
+  'A batch of an export': 'billing/exports.c BATCH_BYTES',
+  'Calls that wait for Redis': 'cluster/redis.h REDIS_CALLS_MAX',
+  'A reply from Redis': 'cluster/redis_connection.c REPLY_MAX_BYTES',
+  'Ids and holds that wait for PostgreSQL': 'meter/clerk.c WAITING_MAX',
+  'Callers in the logs of `stint simulate`': 'cli/replay.c CALLERS_MAX',
+  'Values in the file': 'policy/yaml_file.c VALUES_MAX',
+};
+
+/** Reads a product, which may be shifted: "32 * 1024" or "8 << 20". */
+function valueOf(place: string) {
+  const [file, constant] = place.split(' ');
+  const [, product, shift = 0] = new RegExp(`\\b${constant} = ([\\d* ]+)(?:<< (\\d+))?`).exec(
+    read(`src/${file}`),
+  );
+  return product.split('*').reduce((value, factor) => value * +factor, 2 ** +shift);
+}
+
+test('every row of the table of bounds is named by a test, and no test names another', () => {
+  const naming = /\b(?:bound|edge|refused)\(\s*(['"])(.+?)\1|^\/[/*] Bound: (.+?)(?: \*\/)?$/gm;
+  const names = ['tests/e2e', 'tests/unit']
+    .flatMap((folder) => readdirSync(join(ROOT, folder)).map((name) => `${folder}/${name}`))
+    .filter((path) => /(\.test\.ts|_test\.c)$/.test(path) && /\/bounds\.|Bound: /.test(read(path)))
+    .flatMap((path) => [...read(path).matchAll(naming)].map((found) => found[2] ?? found[3]));
+  const tested = ROWS.filter((row) => !row.isOnlyCompared).map((row) => row.name);
+  const lacking = (list: string[], others: string[]) =>
+    others.filter((name) => !list.includes(name));
+  assert.deepEqual(lacking(names, tested), [], 'rows with no test');
+  assert.deepEqual(lacking(tested, names), [], 'tests with no row');
+});
+
+test('the bounds that no test reaches are those of the source', () => {
+  assert.deepEqual(
+    ROWS.filter((row) => row.isOnlyCompared).map(({ name, figure }) => [name, figure]),
+    Object.entries(CONSTANTS).map(([name, place]) => [name, valueOf(place)]),
+  );
+});
