@@ -312,10 +312,11 @@ enum status yaml_file_locate(struct yaml_file *file, struct problem *problem)
     for (struct slice field = slice_of(problem->field); node && field.length;)
         node = step_down(file, node, &field, &line);
     /* With no space after its colon, a value is part of its key, and may be a secret. */
-    bool lacks_value = node && node->type == YAML_SCALAR_NODE && text_of(node).length == 0;
-    int shown = (int)strcspn(problem->field, lacks_value ? ":" : "");
-    return problem_set(problem, problem->status, "%s:%zu: %.*s%s%s%s", file->path, line + 1, shown,
-                       problem->field, problem->field[0] ? ": " : "", problem->message,
+    struct slice path = slice_of(problem->field);
+    if (node && node->type == YAML_SCALAR_NODE && text_of(node).length == 0)
+        path = slice_cut(&(struct slice){path.data, path.length}, ':');
+    return problem_set(problem, problem->status, "%s:%zu: %.*s%s%s%s", file->path, line + 1,
+                       SLICE_PRINT(path), path.length ? ": " : "", problem->message,
                        advice_on_spaces(file, line));
 }
 
