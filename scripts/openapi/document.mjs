@@ -24,6 +24,16 @@ function join(whole, part, where) {
   }
 }
 
+/** Refuses two slips that YAML takes and OpenAPI 3.0 does not. */
+function check(part, where) {
+  for (const [name, value] of Object.entries(part)) {
+    if (value === null) throw new Error(`${where} "${name}" has no value: quote text with a comma`);
+    if (name === 'type' && Array.isArray(value))
+      throw new Error(`${where} has a list of types: use nullable or oneOf`);
+    if (typeof value === 'object') check(value, `${where} ${name}`);
+  }
+}
+
 function complete(path, method, operation) {
   const permission = operation['x-permission'];
   if (!(permission in ROLES)) throw new Error(`${method} ${path} needs an x-permission`);
@@ -44,7 +54,9 @@ export function readDocument() {
   const document = { openapi: '3.0.3' };
   for (const file of readdirSync(PARTS).sort()) {
     const text = readFileSync(new URL(file, PARTS), 'utf8');
-    join(document, parse(text, { merge: true, maxAliasCount: -1 }), `${file}:`);
+    const part = parse(text, { merge: true, maxAliasCount: -1 });
+    check(part, `${file}:`);
+    join(document, part, `${file}:`);
   }
   for (const [path, item] of Object.entries(document.paths)) {
     for (const method of Object.keys(item)) item[method] = complete(path, method, item[method]);

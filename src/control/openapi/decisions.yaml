@@ -69,7 +69,7 @@ paths:
                 required: [hold, repeated, late]
                 properties:
                   hold: { type: string }
-                  repeated: { type: boolean, description: It had ended, so nothing was done. }
+                  repeated: { type: boolean, description: 'It had ended, so nothing was done.' }
                   late: { type: boolean, description: It had expired. }
   /v1/holds/{hold}:
     delete:

@@ -47,6 +47,6 @@ components:
         boot: { type: integer }
         started: { type: string, format: date-time }
         last_seen: { type: string, format: date-time }
-        shipped_until: { type: [string, 'null'], format: date-time }
-        ended: { type: [string, 'null'], format: date-time }
+        shipped_until: { type: string, format: date-time, nullable: true }
+        ended: { type: string, format: date-time, nullable: true }
         self: { type: boolean, description: 'In a list, whether it is the node that answers.' }

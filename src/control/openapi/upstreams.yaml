@@ -24,7 +24,8 @@ paths:
                         priced: { type: boolean }
                         llm: { type: boolean }
                         breaker:
-                          type: [object, 'null']
+                          type: object
+                          nullable: true
                           required: [state, calls, failed, slow, times_opened, retry_at]
                           properties:
                             state: { enum: [closed, open, half_open] }
@@ -32,4 +33,4 @@ paths:
                             failed: { type: integer }
                             slow: { type: integer }
                             times_opened: { type: integer }
-                            retry_at: { type: [string, 'null'] }
+                            retry_at: { type: string, nullable: true }
