@@ -356,18 +356,16 @@ int64_t accounts_take_touches(struct accounts *accounts, int64_t most, bool mete
 
 int64_t accounts_position(struct accounts *accounts, uint64_t node)
 {
-    struct statement *query = sql_prepare(accounts->transaction,
-                                          "SELECT sequence FROM billing_positions WHERE node = $1");
-    sql_bind_integer(query, (int64_t)node);
+    struct statement *query = sql_for_node(
+        accounts->transaction, node, "SELECT sequence FROM billing_positions WHERE node = $1");
     return sql_step(query) ? sql_integer(query) : -1;
 }
 
 void accounts_set_position(struct accounts *accounts, uint64_t node, uint64_t sequence)
 {
-    struct statement *put =
-        sql_prepare(accounts->transaction, "INSERT INTO billing_positions VALUES ($1, $2) ON"
-                                           " CONFLICT (node) DO UPDATE SET sequence = $2");
-    sql_bind_integer(put, (int64_t)node);
+    struct statement *put = sql_for_node(accounts->transaction, node,
+                                         "INSERT INTO billing_positions VALUES ($1, $2) ON"
+                                         " CONFLICT (node) DO UPDATE SET sequence = $2");
     sql_bind_integer(put, (int64_t)sequence);
     sql_run(put);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "store/migrations.h"
+#include "store/rows.h"
 
 enum { KEPT_DAYS = 90, KEPT_MAX = 1000000 };
 
@@ -26,21 +27,15 @@ enum status marks_end(struct transaction *transaction, struct problem *problem)
 
 bool marks_has(struct transaction *transaction, const struct alert_mark *mark)
 {
-    struct statement *query =
-        sql_prepare(transaction, "SELECT 1 FROM alert_marks WHERE id = $1 AND until_ms > $2");
-    sql_bind_bytes(query, id_bytes(&mark->id));
+    struct statement *query = sql_for_id(
+        transaction, &mark->id, "SELECT 1 FROM alert_marks WHERE id = $1 AND until_ms > $2");
     sql_bind_integer(query, mark->from_ms);
-    bool found = false;
-    while (sql_step(query))
-        found = true;
-    return found;
+    return sql_only_integer(query, 0);
 }
 
 void marks_remove(struct transaction *transaction, struct id mark)
 {
-    struct statement *statement = sql_prepare(transaction, "DELETE FROM alert_marks WHERE id = $1");
-    sql_bind_bytes(statement, id_bytes(&mark));
-    sql_run(statement);
+    sql_run(sql_for_id(transaction, &mark, "DELETE FROM alert_marks WHERE id = $1"));
 }
 
 bool marks_add(struct transaction *transaction, const struct alert_mark *mark,
@@ -93,21 +88,16 @@ enum status alerts_each(struct store *store, const struct alert_filter *filter,
     return sql_end(transaction, problem);
 }
 
-static void delete_below(struct transaction *transaction, const char *text, int64_t bound)
-{
-    struct statement *statement = sql_prepare(transaction, text);
-    sql_bind_integer(statement, bound);
-    sql_run(statement);
-}
-
 enum status alerts_prune(struct store *store, int64_t now_ms, struct problem *problem)
 {
     struct transaction *transaction = sql_begin(store, STORE_READ_WRITE);
-    delete_below(transaction, "DELETE FROM alert_marks WHERE until_ms < $1", now_ms - DAY_MS);
-    delete_below(transaction, "DELETE FROM alerts WHERE time_ms < $1", now_ms - KEPT_DAYS * DAY_MS);
-    delete_below(transaction,
-                 "DELETE FROM alerts WHERE place <= (SELECT max(place) FROM alerts) - $1",
-                 KEPT_MAX);
+    sql_run(sql_for_number(transaction, now_ms - DAY_MS,
+                           "DELETE FROM alert_marks WHERE until_ms < $1"));
+    sql_run(sql_for_number(transaction, now_ms - KEPT_DAYS * DAY_MS,
+                           "DELETE FROM alerts WHERE time_ms < $1"));
+    sql_run(
+        sql_for_number(transaction, KEPT_MAX,
+                       "DELETE FROM alerts WHERE place <= (SELECT max(place) FROM alerts) - $1"));
     return sql_end(transaction, problem);
 }
 

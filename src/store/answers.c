@@ -1,6 +1,6 @@
 #include "store/answers.h"
 
-#include "store/sql.h"
+#include "store/rows.h"
 
 /* What a row takes besides its text, with its indexes and the slack of its pages. */
 enum { ROW_BYTES = 512 };
@@ -36,14 +36,6 @@ enum status answers_open(const char *path, struct store **out, struct problem *p
     return store_open_apart(path, schema, out, problem);
 }
 
-static struct statement *prepare_for(struct transaction *transaction, const char *text,
-                                     const struct id *id)
-{
-    struct statement *statement = sql_prepare(transaction, text);
-    sql_bind_bytes(statement, id_bytes(id));
-    return statement;
-}
-
 static void bind_labels(struct statement *statement, struct answer_labels labels)
 {
     sql_bind_text(statement, labels.tenant);
@@ -56,10 +48,9 @@ enum status answers_get(struct store *store, struct id id,
                         struct problem *problem)
 {
     struct transaction *transaction = sql_begin(store, STORE_READ_ONLY);
-    struct statement *query = prepare_for(transaction,
-                                          "SELECT target, shelf, tenant, route, path, content"
-                                          " FROM answers JOIN contents USING (id) WHERE id = $1",
-                                          &id);
+    struct statement *query = sql_for_id(transaction, &id,
+                                         "SELECT target, shelf, tenant, route, path, content"
+                                         " FROM answers JOIN contents USING (id) WHERE id = $1");
     if (sql_step(query)) {
         struct answer_row row = {.id = id};
         struct slice target = sql_bytes(query);
@@ -102,10 +93,10 @@ enum status answers_end(struct transaction *transaction, struct problem *problem
 
 void answers_put(struct transaction *transaction, const struct answer_row *row, int64_t now_ms)
 {
-    sql_run(prepare_for(transaction, "DELETE FROM answers WHERE id = $1", &row->id));
-    struct statement *put = prepare_for(
-        transaction, "INSERT INTO answers VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-        &row->id);
+    sql_run(sql_for_id(transaction, &row->id, "DELETE FROM answers WHERE id = $1"));
+    struct statement *put =
+        sql_for_id(transaction, &row->id,
+                   "INSERT INTO answers VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)");
     sql_bind_bytes(put, id_bytes(&row->target));
     sql_bind_integer(put, row->shelf);
     sql_bind_integer(put, row->status);
@@ -114,7 +105,7 @@ void answers_put(struct transaction *transaction, const struct answer_row *row, 
     sql_bind_integer(put, now_ms);
     sql_bind_integer(put, (int64_t)(ROW_BYTES + row->labels.path.length + row->content.length));
     sql_run(put);
-    put = prepare_for(transaction, "INSERT OR REPLACE INTO contents VALUES ($1, $2)", &row->id);
+    put = sql_for_id(transaction, &row->id, "INSERT OR REPLACE INTO contents VALUES ($1, $2)");
     sql_bind_bytes(put, row->content);
     sql_run(put);
 }
@@ -122,14 +113,14 @@ void answers_put(struct transaction *transaction, const struct answer_row *row, 
 void answers_touch(struct transaction *transaction, struct id id, int64_t now_ms)
 {
     struct statement *touch =
-        prepare_for(transaction, "UPDATE answers SET used_ms = $2 WHERE id = $1", &id);
+        sql_for_id(transaction, &id, "UPDATE answers SET used_ms = $2 WHERE id = $1");
     sql_bind_integer(touch, now_ms);
     sql_run(touch);
 }
 
 void answers_drop(struct transaction *transaction, struct id target)
 {
-    sql_run(prepare_for(transaction, "DELETE FROM answers WHERE target = $1", &target));
+    sql_run(sql_for_id(transaction, &target, "DELETE FROM answers WHERE target = $1"));
 }
 
 void answers_expire(struct transaction *transaction, int64_t now_ms)

@@ -42,8 +42,8 @@ struct delivery {
 
 void delivery_free(struct delivery *delivery);
 
-/* For the other files of src/store, as part of their transactions. False if the id is known, and
- * then nothing has changed. After the commit, call outbox_wake. */
+/* Adds a message as part of the caller's transaction. False if the id is known, and then nothing
+ * has changed. After the commit, call outbox_wake. */
 struct transaction;
 bool deliveries_insert(struct transaction *transaction, const struct message *message,
                        int64_t now_ms);

@@ -90,7 +90,7 @@ export const requestFields = (given: Record<string, string> = {}) => {
   return fields(Object.entries({ ...usual, ...given }));
 };
 
-export function parseFrames(bytes: Buffer) {
+function parseFrames(bytes: Buffer) {
   const frames: { type: number; flags: number; id: number; payload: Buffer }[] = [];
   while (bytes.length >= 9 && bytes.length >= 9 + bytes.readUIntBE(0, 3)) {
     const end = 9 + bytes.readUIntBE(0, 3);

@@ -214,7 +214,7 @@ export async function startProvider(script: Partial<Script> = {}, models: string
 }
 
 export const PROVIDER_KEY = 'the-providers-own-secret';
-export const APIS = ['openai', 'anthropic', 'gemini'];
+const APIS = ['openai', 'anthropic', 'gemini'];
 
 /** A dollar buys a million tokens of `cheap`, or 100,000 of `dear`. */
 export const MODELS = {

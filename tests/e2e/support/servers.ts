@@ -7,6 +7,7 @@ import { createInterface } from 'node:readline';
 
 import { freePort } from '../../../scripts/ports.ts';
 import { setUpClickHouse, setUpPostgres } from '../../../scripts/databases.ts';
+import { PYTHON } from './programs.ts';
 import { defer, eventually, ROOT, temporaryDirectory } from './test.ts';
 import { makeAuthority } from './tls.ts';
 
@@ -33,7 +34,7 @@ export async function startSmtp(scheme: 'smtp' | 'smtps') {
   const { caFile, issue } = makeAuthority();
   const { certFile, keyFile } = issue('IP:127.0.0.1');
   const script = join(ROOT, 'tests/e2e/support/smtp.py');
-  const server = launch(['/usr/bin/python3', script, scheme, certFile, keyFile], ROOT);
+  const server = launch([PYTHON, script, scheme, certFile, keyFile], ROOT);
   const mails: any[] = [];
   createInterface(server.child.stdout).on('line', (line) => mails.push(JSON.parse(line)));
   await eventually(() => assert.ok(mails.length, server.errors));
