@@ -112,8 +112,9 @@ static enum status read_decoded(const struct sheet *sheet, struct slice text,
     }
     if (slice_starts_with(text, SLICE("PK\3\4")))
         return problem_set(problem, ERROR_INVALID, "this is a workbook; save its sheet as CSV");
-    return problem_set(problem, ERROR_INVALID, "the file needs a header row with a column named %s",
-                       sheet->heading);
+    return problem_set(problem, ERROR_INVALID,
+                       "the file needs a header row with a column named %s%s", sheet->heading,
+                       text.length > HEADER_SEARCH_BYTES ? " in its first 64 KiB" : "");
 }
 
 enum status sheet_read(const struct sheet *sheet, struct problem *problem)

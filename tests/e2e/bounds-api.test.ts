@@ -31,7 +31,7 @@ async function openMany(origin: string, count: number, headers: object) {
     for (let room = 100; room > 0 && streams.length < count; room--) streams.push(open(headers));
     answers.push(...streams.slice(answers.length).map(collect));
     // A ping overtakes the heads that were queued with it, but not those before.
-    for (const _ of [1, 2]) await new Promise((resolve) => session.ping(resolve));
+    for (let pings = 0; pings < 2; pings++) await new Promise((resolve) => session.ping(resolve));
   }
   return { streams, answers };
 }
@@ -109,6 +109,10 @@ edge('Its columns', { past: /more than 256 columns/ }, (count) => {
     body: `tenant,${others}\nann,${others}\n`,
   });
 });
+
+edge('Its titles and header', { past: /in its first 64 KiB/ }, (size) =>
+  api('/v1/import?dry_run=true', { body: `${padded(size, (pad) => `${pad}\ntenant`)}\nann\n` }),
+);
 
 edge('A price file to import', { past: /33554432 bytes/ }, (size) => {
   const model = {

@@ -77,7 +77,7 @@ bound("An event's `time`, ahead of now", async (most) => {
 });
 
 /** The verdict on the last of `count` questions. */
-async function lastOf(count: number, limits, config, path: string, question = (_) => ({})) {
+async function lastOf(count: number, limits, config, path: string, question = () => ({})) {
   const { stint } = await startDeciding(limits, config);
   let answer;
   for (const fields of times(count, question))

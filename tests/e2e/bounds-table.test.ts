@@ -6,7 +6,7 @@ import { assert, ROOT, test } from './support/index.ts';
 
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
 
-/** The rows that no test reaches, with the file and the constant that has each figure. */
+/** The file and the constant of each figure that no test reads from the table. */
 const CONSTANTS = {
   'Connections that wait to be accepted': 'net/bind.c BACKLOG',
   'Unread body of a stream': 'net/http2_lane.h HTTP2_WINDOW',
@@ -14,6 +14,12 @@ const CONSTANTS = {
   'Entries of a sliding window': 'engine/counter.h WINDOW_ENTRIES',
   'Calls that wait for a key set': 'auth/jwks.c WAITERS_MAX',
   'Tokens that a worker remembers': 'auth/identity.c CHECKED_MAX',
+  'What is kept of an answer or an event to read its usage': 'llm/sieve.h SIEVE_MAX_KEPT',
+  'One piece of a compressed answer, once decompressed': 'proxy/decoding.c MOST_DECODED_PIECE',
+  "Names of models in a day's reports": 'meter/tokens.c LABEL_SLOTS',
+  'Written URLs that wait to be dropped from that disk': 'stash/memory.c BACKLOG_MAX',
+  'The answer to a message': 'outbox/attempt.h ANSWER_MAX_BYTES',
+  'Answers for retries that wait for PostgreSQL': 'meter/clerk.c REPLAY_BYTES_MAX',
   'Answers that wait for a slow disk': 'stash/memory.c UNWRITTEN_MAX_BYTES',
   'Users of a report, summed over its rows and total': 'ledger/report.c USERS_MAX',
   'Sums that wait for the store': 'ledger/fold.c TALLY_BYTES_MAX',
@@ -51,9 +57,10 @@ test('every row of the table of bounds is named by a test, and no test names ano
   assert.deepEqual(lacking(tested, names), [], 'tests with no row');
 });
 
-test('the bounds that no test reaches are those of the source', () => {
+test('the figures that no test reads are those of the source', () => {
+  const rows = ROWS.filter(({ name, isOnlyCompared }) => isOnlyCompared || name in CONSTANTS);
   assert.deepEqual(
-    ROWS.filter((row) => row.isOnlyCompared).map(({ name, figure }) => [name, figure]),
-    Object.entries(CONSTANTS).map(([name, place]) => [name, valueOf(place)]),
+    Object.fromEntries(rows.map(({ name, figure }) => [name, figure])),
+    Object.fromEntries(Object.entries(CONSTANTS).map(([name, place]) => [name, valueOf(place)])),
   );
 });
