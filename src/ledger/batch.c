@@ -18,59 +18,6 @@ void holds_add(void *holds, uint64_t sequence, struct slice body)
     g_hash_table_insert(holds, GSIZE_TO_POINTER(sequence), hold);
 }
 
-struct merge {
-    struct table *table;
-    struct rollup *rollup;
-};
-
-static void merge_stored(void *context, const struct stored_rollup *row)
-{
-    struct merge *merge = context;
-    rollup_add_row(merge->table, merge->rollup, row);
-}
-
-/* Not the store's order, but close enough to it that its pages are met in a few runs. */
-static int compare_keys(const void *left, const void *right)
-{
-    return slice_compare((*(struct rollup *const *)left)->key,
-                         (*(struct rollup *const *)right)->key);
-}
-
-static struct stored_rollup key_of(const struct rollup *rollup)
-{
-    struct stored_rollup row = {0};
-    row.bucket_ms = usage_key_decode(rollup->key, row.labels);
-    return row;
-}
-
-static void foresee_rollups(struct books *books, enum level level, const struct table *rollups,
-                            size_t first)
-{
-    for (size_t index = first; index < MIN(rollups->count, first + FORESEEN_MAX); index++) {
-        struct stored_rollup row = key_of(rollups->entries[index]);
-        books_foresee_rollup(books, level, &row);
-    }
-}
-
-void batch_write_level(struct books *books, const struct tally *tally, enum level level)
-{
-    struct table rollups = {0};
-    struct buffer scratch = {0};
-    tally_at_level(tally, level, &rollups);
-    table_sort(&rollups, compare_keys);
-    for (size_t index = 0; index < rollups.count; index++) {
-        if (index % FORESEEN_MAX == 0)
-            foresee_rollups(books, level, &rollups, index);
-        struct merge merge = {&rollups, rollups.entries[index]};
-        struct stored_rollup row = key_of(merge.rollup);
-        bool exists = books_find_rollup(books, level, &row, merge_stored, &merge);
-        row = rollup_to_row(merge.rollup, &scratch);
-        books_put_rollup(books, level, &row, exists);
-    }
-    buffer_free(&scratch);
-    table_free(&rollups);
-}
-
 static void write_hold(__attribute__((unused)) void *key, void *value, void *books)
 {
     const struct open_hold *hold = value;

@@ -36,7 +36,4 @@ static inline struct slice hold_body(const struct open_hold *hold)
 MUST_USE enum status batch_commit(const struct batch *batch, struct store *store, uint64_t node,
                                   uint64_t boot, struct problem *problem);
 
-/* Adds the tally's rollups to the stored ones of one level. */
-void batch_write_level(struct books *books, const struct tally *tally, enum level level);
-
 void batch_free(struct batch *batch);

@@ -7,13 +7,16 @@
 #include "ledger/packing.h"
 
 enum {
-    TALLY_BYTES_MAX = 48 * 1024 * 1024,
+    TALLY_BYTES_USUAL = 48 * 1024 * 1024,
+    TALLY_BYTES_MAX = 4 * TALLY_BYTES_USUAL,
+    TALLY_BYTES_FOR_TENANT = 2048,
     RECORDS_PER_TURN = 1024, /* Then a reader can have the lock. */
     COMMIT_EVERY_MS = 30000,
     SHIP_EVERY_MS = 750, /* To a shared store, where other nodes read nothing else. */
     CACHED_SEGMENTS = 2, /* Folded ones, which exports and lists of recent events will read. */
     TRIM_BYTES = 4 * 1024 * 1024,
     RETRY_MS = 1000,
+    START_UP_MS = 1000, /* For which the rest of the start has the processor and the store. */
     RETENTION_EVERY_MS = 60000,
     UNPACK_EVERY_MS = 5000,
     /* Counter sums outlive their end by this much, for a clock that is set back a little. */
@@ -52,9 +55,11 @@ static bool take_record(struct fold *fold, size_t *grouped)
     return true;
 }
 
+/* Every commit rewrites some rows and pages for each tenant, so many tenants need fewer commits. */
 bool fold_is_full(const struct fold *fold)
 {
-    return tally_bytes(&fold->tally) >= TALLY_BYTES_MAX;
+    size_t wanted = fold->tally.tenants.count * TALLY_BYTES_FOR_TENANT;
+    return tally_bytes(&fold->tally) >= CLAMP(wanted, TALLY_BYTES_USUAL, TALLY_BYTES_MAX);
 }
 
 void fold_records(struct fold *fold, struct position end, size_t count)
@@ -271,7 +276,8 @@ static void *keep_folding(void *context)
 {
     struct fold *fold = context;
     uint64_t first_cached = fold->committed.position.segment;
-    int64_t due_ms = fold->has_replayed ? 0 : NEVER_MS;
+    int64_t due_ms =
+        fold->has_replayed ? clock_steady_ns() / MILLISECOND_NS + START_UP_MS : NEVER_MS;
     int64_t pause_ms = pause_after(fold, 0);
     int64_t unpack_ms = store_is_shared(fold->store) ? 0 : NEVER_MS;
     while (!fold->stopping) {

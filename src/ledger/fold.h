@@ -22,7 +22,7 @@ struct fold {
     const struct archive *archive;
     struct store *store;
     struct journal *journal; /* NULL during recovery, and in a read-only ledger. */
-    bool has_replayed;       /* What recovery found is committed at once. */
+    bool has_replayed;       /* What recovery found is committed soon. */
 
     pthread_mutex_t lock; /* Guards all down to the next blank line. Workers never take it. */
     struct reader *reader;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "ledger/posting.h"
 #include "ledger/sheets.h"
 #include "store/parcels.h"
 
@@ -15,14 +16,9 @@ enum {
 
 static void write_unpacked(struct books *books, const struct tally *tally, int64_t horizon_ms)
 {
-    for (int level = 0; level < LEVEL_COUNT && !books_failed(books); level++)
-        batch_write_level(books, tally, stored_levels[level]);
+    post_rollups(books, tally, POST_EVERY_LEVEL);
     sheets_write(books, &tally->rollups);
-    for (size_t index = 0; index < tally->counters.count; index++) {
-        const struct pending_counter *counter = tally->counters.entries[index];
-        if (counter->sum.until_ms > horizon_ms)
-            books_add_counter(books, &counter->sum);
-    }
+    post_counters(books, tally, horizon_ms);
 }
 
 static void write_packed(struct books *books, const struct tally *tally, int64_t horizon_ms,

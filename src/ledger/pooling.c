@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "ledger/batch.h"
+#include "ledger/posting.h"
 #include "ledger/sheets.h"
 
 static void pool_hour(struct books *books, int64_t hour_ms)
@@ -10,10 +10,7 @@ static void pool_hour(struct books *books, int64_t hour_ms)
     struct tally tally = {0};
     struct rollup_range hour = {.from_ms = hour_ms, .to_ms = hour_ms + HOUR_MS, .own_node = true};
     books_each_rollup(books, &hour, tally_add_row, &tally);
-    for (size_t index = 0; index < LEVEL_COUNT; index++) {
-        if (stored_levels[index] & LEVEL_POOLED)
-            batch_write_level(books, &tally, stored_levels[index]);
-    }
+    post_rollups(books, &tally, POST_POOLED_LEVELS);
     sheets_write(books, &tally.rollups);
     tally_free(&tally);
 }

@@ -47,9 +47,12 @@ static void *make_gap(struct table *table, void *list, size_t count, size_t inde
 static size_t add_latencies(struct table *table, struct rollup *rollup, size_t from, unsigned bin,
                             uint64_t count)
 {
+    /* It is no further on than it would be if no bin were missing, and usually few are. */
     size_t index = from;
-    while (index < rollup->bin_count && rollup->bins[index].index < bin)
-        index++;
+    if (from < rollup->bin_count && rollup->bins[from].index < bin)
+        index = MIN(from + bin - rollup->bins[from].index, rollup->bin_count);
+    while (index > from && rollup->bins[index - 1].index >= bin)
+        index--;
     if (index == rollup->bin_count || rollup->bins[index].index != bin) {
         rollup->bins =
             make_gap(table, rollup->bins, rollup->bin_count++, index, sizeof *rollup->bins);
@@ -147,6 +150,16 @@ void rollups_add_at_level(struct table *table, enum level level, const struct st
     char bytes[USAGE_KEY_MAX];
     struct slice key = usage_key_encode(bytes, bucket_ms, labels);
     rollup_add_row(table, table_find_or_add(table, key, sizeof(struct rollup)), row);
+}
+
+void rollups_add_table(struct table *table, enum level level, const struct table *finer)
+{
+    struct buffer scratch = {0};
+    for (size_t index = 0; index < finer->count; index++) {
+        struct stored_rollup row = rollup_to_row(finer->entries[index], &scratch);
+        rollups_add_at_level(table, level, &row);
+    }
+    buffer_free(&scratch);
 }
 
 struct stored_rollup rollup_sums_to_row(const struct rollup *rollup, struct buffer *scratch)

@@ -41,6 +41,9 @@ void rollup_add_row(struct table *table, struct rollup *rollup, const struct sto
 /* Adds a row to the table's rollup for it at a coarser level. */
 void rollups_add_at_level(struct table *table, enum level level, const struct stored_rollup *row);
 
+/* The same for each of the rollups of another table. */
+void rollups_add_table(struct table *table, enum level level, const struct table *finer);
+
 /* The row borrows from the rollup and from `scratch`, which it overwrites. */
 struct stored_rollup rollup_to_row(const struct rollup *rollup, struct buffer *scratch);
 

@@ -157,16 +157,6 @@ const struct rollup *tally_of_tenant(const struct tally *tally, struct slice ten
     return chain ? chain->first : NULL;
 }
 
-void tally_at_level(const struct tally *tally, enum level level, struct table *out)
-{
-    struct buffer scratch = {0};
-    for (size_t index = 0; index < tally->rollups.count; index++) {
-        struct stored_rollup row = rollup_to_row(tally->rollups.entries[index], &scratch);
-        rollups_add_at_level(out, level, &row);
-    }
-    buffer_free(&scratch);
-}
-
 size_t tally_bytes(const struct tally *tally)
 {
     return tally->rollups.bytes + tally->tenants.bytes + tally->counters.bytes;

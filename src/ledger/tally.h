@@ -44,8 +44,5 @@ int counters_compare(const void *left, const void *right);
 /* The first of a tenant's rollups, which lead to each other by `next_of_tenant`. */
 const struct rollup *tally_of_tenant(const struct tally *tally, struct slice tenant);
 
-/* Fills an empty table with the tally's rollups at a level. */
-void tally_at_level(const struct tally *tally, enum level level, struct table *out);
-
 size_t tally_bytes(const struct tally *tally);
 void tally_free(struct tally *tally);

@@ -234,7 +234,7 @@ static void check_stored(struct verifier *verifier, const struct rollup_range *r
 
 static void check_level(struct verifier *verifier, const struct tally *tally, int64_t day_ms)
 {
-    tally_at_level(tally, verifier->level, &verifier->expected);
+    rollups_add_table(&verifier->expected, verifier->level, &tally->rollups);
     struct rollup_range range = {
         .level = verifier->level, .from_ms = day_ms, .to_ms = day_ms + DAY_MS, .own_node = true};
     check_stored(verifier, &range);

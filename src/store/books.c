@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "store/bundles.h"
 #include "store/migrations.h"
 #include "store/parcels.h"
 
@@ -137,6 +138,7 @@ void books_prune_counters(struct books *books, int64_t ended_by_ms)
         prepare_for_node(books, "DELETE FROM counters WHERE node = $1 AND until_ms <= $2");
     sql_bind_integer(prune, ended_by_ms);
     sql_send(prune);
+    books_prune_bundles(books, ended_by_ms);
 }
 
 void books_put_segment(struct books *books, const struct segment_summary *segment)
@@ -252,6 +254,7 @@ void books_each_counter(struct books *books, int64_t ending_after_ms, counter_vi
         struct counter_sum sum = read_sum(query);
         visit(context, &sum);
     }
+    books_each_bundled(books, ending_after_ms, visit, context);
     books_each_parcelled_sum(books, &(struct sum_search){.ending_after_ms = ending_after_ms}, visit,
                              context);
 }

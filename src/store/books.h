@@ -76,7 +76,7 @@ typedef void counter_visitor(void *context, const struct counter_sum *sum);
 void books_add_counter(struct books *books, const struct counter_sum *sum);
 void books_prune_counters(struct books *books, int64_t ended_by_ms);
 
-/* In a shared store a sum may come in parts, the earliest first. */
+/* A sum may come in parts, the earliest first. */
 void books_each_counter(struct books *books, int64_t ending_after_ms, counter_visitor *visit,
                         void *context);
 
@@ -86,7 +86,7 @@ struct sum_search {
     int64_t ending_after_ms;
 };
 
-/* Every node's sums for some counters. Quick only in a shared store. */
+/* Every node's sums for some counters, but for bundled ones. Quick only in a shared store. */
 void books_each_sum_of(struct books *books, const struct sum_search *search, counter_visitor *visit,
                        void *context);
 
@@ -129,6 +129,9 @@ void books_foresee_rollup(struct books *books, enum level level, const struct st
 /* `exists` is what books_find_rollup said. */
 void books_put_rollup(struct books *books, enum level level, const struct stored_rollup *row,
                       bool exists);
+
+/* Stores a row that is probably new. False if it did nothing, which in a shared store is always. */
+bool books_try_new_rollup(struct books *books, enum level level, const struct stored_rollup *row);
 
 struct rollup_range {
     enum level level;

@@ -4,12 +4,14 @@
 #include "store/migrations.h"
 
 #define NAMES "bucket_ms, project, tenant, key_name, user_name, plan, route, upstream, model"
-#define SUMS                                                                                    \
-    "calls, first_sequence, requests, credits, refused, errors_4xx, errors_5xx, estimated,"     \
+#define FIGURES                                                                                 \
+    "requests, credits, refused, errors_4xx, errors_5xx, estimated,"                            \
     " unknown, bytes_in, bytes_out, input_tokens, cached_input_tokens, cache_write_tokens,"     \
     " output_tokens, usd, upstream_ms, upstream_requests, upstream_credits, unbilled_requests," \
     " unbilled_credits, unbilled_input_tokens, unbilled_output_tokens, unbilled_usd, unpriced," \
-    " truncated, oversized, blocked_model, cache_hits, saved_usd, named, latencies"
+    " truncated, oversized, blocked_model, cache_hits, saved_usd"
+#define SUMS "calls, first_sequence, " FIGURES ", named, latencies"
+#define READ_SUMS "calls, first_sequence, " INTEGERS_BEGIN FIGURES INTEGERS_END ", named, latencies"
 #define KEY "level, slot_ms, node, " NAMES
 #define KEY_VALUES "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12"
 #define SUM_VALUES                                                                          \
@@ -20,10 +22,11 @@
 #define WITH_HASH                                                                          \
     WITH_KEY " AND " ROLLUP_HASH " = hashtextextended($5 || '/' || $7 || '/' || $8 || '/'" \
              " || $9 || '/' || $10 || '/' || $11 || '/' || $12, $3)"
-#define FIND "SELECT " SUMS " FROM rollups"
+#define FIND "SELECT " READ_SUMS " FROM rollups"
+#define INTO " INTO rollups (" KEY ", " SUMS ") VALUES (" KEY_VALUES ", " SUM_VALUES ")"
 #define UPDATE "UPDATE rollups SET (" SUMS ") = (" SUM_VALUES ")"
 
-#define SELECT_ROWS(source) "SELECT " NAMES ", " SUMS " FROM " source
+#define SELECT_ROWS(source) "SELECT " NAMES ", " READ_SUMS " FROM " source
 #define SELECT_USERS(source) \
     "SELECT " NAMES ", calls FROM " source " AND user_name <> '' AND calls > 0"
 #define IN_RANGE "level = $1 AND bucket_ms >= $2 AND bucket_ms < $3 AND ($4 = 0 OR node = $4)"
@@ -66,8 +69,7 @@ static void read_sums(struct statement *query, struct stored_rollup *row)
 {
     row->calls = sql_integer(query);
     row->first_sequence = (uint64_t)sql_integer(query);
-    for (size_t figure = 0; figure < STORED_FIGURES; figure++)
-        row->figures[figure] = sql_integer(query);
+    sql_integers(query, row->figures, STORED_FIGURES);
     row->named = sql_bytes(query);
     row->latencies = sql_bytes(query);
 }
@@ -127,23 +129,35 @@ static void list_hour(struct books *books, const struct stored_rollup *row)
     sql_send(put);
 }
 
-void books_put_rollup(struct books *books, enum level level, const struct stored_rollup *row,
-                      bool exists)
+static struct statement *prepare_for_row(struct books *books, const char *text, enum level level,
+                                         const struct stored_rollup *row)
 {
-    static const char insert[] =
-        "INSERT INTO rollups (" KEY ", " SUMS ") VALUES (" KEY_VALUES ", " SUM_VALUES ")";
-    const char *update = sql_is_shared(books->transaction) ? UPDATE WITH_HASH : UPDATE WITH_KEY;
-    struct statement *put = prepare_for_key(books, exists ? update : insert, level, row);
+    struct statement *put = prepare_for_key(books, text, level, row);
     sql_bind_integer(put, row->calls);
     sql_bind_integer(put, (int64_t)row->first_sequence);
     for (size_t figure = 0; figure < STORED_FIGURES; figure++)
         sql_bind_integer(put, row->figures[figure]);
     sql_bind_bytes(put, row->named);
     sql_bind_bytes(put, row->latencies);
-    sql_send(put);
+    return put;
+}
 
+void books_put_rollup(struct books *books, enum level level, const struct stored_rollup *row,
+                      bool exists)
+{
+    const char *update = sql_is_shared(books->transaction) ? UPDATE WITH_HASH : "REPLACE" INTO;
+    sql_send(prepare_for_row(books, exists ? update : "INSERT" INTO, level, row));
     if (!exists && level == LEVEL_SUMMARY)
         list_hour(books, row);
+}
+
+bool books_try_new_rollup(struct books *books, enum level level, const struct stored_rollup *row)
+{
+    bool is_new = !sql_is_shared(books->transaction) &&
+                  sql_run(prepare_for_row(books, "INSERT OR IGNORE" INTO, level, row)) == 1;
+    if (is_new && level == LEVEL_SUMMARY)
+        list_hour(books, row);
+    return is_new;
 }
 
 bool books_lists_rollup(struct books *books, const struct stored_rollup *row)

@@ -19,6 +19,7 @@ static const char *const scripts[] = {
     shared_books_schema,
     shared_schema,
     parcels_schema,
+    bundles_schema,
 };
 
 static size_t read_version(struct transaction *transaction)

@@ -7,6 +7,7 @@
 extern const char accounts_schema[];
 extern const char alerts_schema[];
 extern const char books_schema[];
+extern const char bundles_schema[];
 extern const char deliveries_schema[];
 extern const char nodes_schema[];
 extern const char notes_schema[];

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/varint.h"
+#include "store/bundles.h"
 #include "store/migrations.h"
 #include "store/postgres_values.h"
 #include "store/rows.h"
@@ -110,27 +111,8 @@ static struct stored_rollup get_rollup(struct input *input)
 
 void parcel_add_counter(struct parcel *parcel, const struct counter_sum *sum)
 {
-    enum { NUMBERS = 7 };
-    char *start = buffer_reserve(&parcel->counters, (size_t)NUMBERS * VARINT_MAX);
-    char *end = put_word(put_word(start, sum->counter.high), sum->counter.low);
-    end = put_unsigned(put_signed(end, sum->until_ms), sum->table);
-    end = put_signed(put_signed(end, sum->kind), sum->amount);
-    end = put_unsigned(end, sum->first_sequence);
-    parcel->counters.length += (size_t)(end - start);
+    sum_pack(&parcel->counters, sum);
     parcel->lines++;
-}
-
-static struct counter_sum get_counter(struct input *input)
-{
-    struct counter_sum sum;
-    sum.counter.high = get_word(input);
-    sum.counter.low = get_word(input);
-    sum.until_ms = get_signed(input);
-    sum.table = get_unsigned(input);
-    sum.kind = (int)get_signed(input);
-    sum.amount = get_signed(input);
-    sum.first_sequence = get_unsigned(input);
-    return sum;
 }
 
 static bool check_input(struct books *books, const struct input *input)
@@ -166,7 +148,7 @@ static void visit_counters(struct books *books, struct slice bytes, struct sum_f
                            counter_visitor *visit, void *context)
 {
     for (struct input input = input_of(bytes); input.left;) {
-        struct counter_sum sum = get_counter(&input);
+        struct counter_sum sum = sum_unpack(&input);
         if (check_input(books, &input) && sum.until_ms > filter.ending_after_ms &&
             (!filter.counters || g_hash_table_contains(filter.counters, &sum.counter)))
             visit(context, &sum);

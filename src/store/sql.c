@@ -114,6 +114,18 @@ int64_t sql_integer(struct statement *statement)
     return driver_of(statement)->integer(statement);
 }
 
+void sql_integers(struct statement *statement, int64_t *out, size_t count)
+{
+    if (sql_is_shared(statement->transaction)) {
+        for (size_t index = 0; index < count; index++)
+            out[index] = sql_integer(statement);
+        return;
+    }
+    struct slice joined = sql_bytes(statement);
+    REQUIRE(joined.length == count * sizeof *out);
+    memcpy(out, joined.data, joined.length);
+}
+
 struct slice sql_text(struct statement *statement)
 {
     return driver_of(statement)->text(statement);

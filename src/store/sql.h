@@ -77,3 +77,9 @@ void sql_foresee(struct statement *statement);
 int64_t sql_integer(struct statement *statement);
 struct slice sql_text(struct statement *statement);
 struct slice sql_bytes(struct statement *statement);
+
+/* A run of integer columns that is marked so in a query is read with one call, which in a file
+ * costs far less than a call for each. */
+#define INTEGERS_BEGIN "/*(*/"
+#define INTEGERS_END "/*)*/"
+void sql_integers(struct statement *statement, int64_t *out, size_t count);

@@ -20,6 +20,8 @@ struct prepared {
     sqlite3_stmt *compiled;
     int parameter;
     int column;
+    /* Parameters outlast a step, and most of a rollup's are 0 every time. */
+    uint64_t zeros;
 };
 
 static struct connection *connection_of(struct transaction *transaction)
@@ -51,7 +53,18 @@ static char *in_dialect(const char *text)
         g_string_truncate(translated, (size_t)(shared - text));
     g_string_replace(translated, "$", "?", 0);
     g_string_replace(translated, " CLUSTERED", " WITHOUT ROWID", 0);
+    g_string_replace(translated, INTEGERS_BEGIN, "join_integers(", 0);
+    g_string_replace(translated, INTEGERS_END, ")", 0);
     return g_string_free(translated, false);
+}
+
+static void join_integers(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    int64_t integers[64];
+    REQUIRE((size_t)count <= COUNT_OF(integers));
+    for (int index = 0; index < count; index++)
+        integers[index] = sqlite3_value_int64(values[index]);
+    sqlite3_result_blob(context, integers, count * (int)sizeof *integers, SQLITE_TRANSIENT);
 }
 
 static void free_statement(void *statement)
@@ -95,6 +108,12 @@ static void set_up_writer(struct connection *connection)
         sqlite3_wal_hook(connection->database, checkpoint, NULL);
 }
 
+/* To count its memory, SQLite would take one lock, for all threads, at every allocation. */
+__attribute__((constructor)) static void configure(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 static struct transaction *connect_to(void *path, enum store_access access)
 {
     struct connection *connection = g_new0(struct connection, 1);
@@ -115,6 +134,10 @@ static struct transaction *connect_to(void *path, enum store_access access)
     int flags = SQLITE_OPEN_NOMUTEX | (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY);
     check(transaction, sqlite3_open_v2(connection->path, &connection->database, flags, NULL));
     sqlite3_busy_timeout(connection->database, BUSY_TIMEOUT_MS);
+    if (!sql_failed(transaction))
+        check(transaction, sqlite3_create_function(connection->database, "join_integers", -1,
+                                                   SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL,
+                                                   join_integers, NULL, NULL));
     if (writes)
         set_up_writer(connection);
     return transaction;
@@ -178,25 +201,37 @@ static struct statement *prepare(struct transaction *transaction, const char *te
     return &prepared->statement;
 }
 
+/* False if it is the number 0, and is to be so again. */
+static bool next_parameter(struct prepared *prepared, bool is_zero)
+{
+    uint64_t bit = ++prepared->parameter < 64 ? UINT64_C(1) << prepared->parameter : 0;
+    bool was_zero = prepared->zeros & bit;
+    prepared->zeros = is_zero ? prepared->zeros | bit : prepared->zeros & ~bit;
+    return !is_zero || !was_zero;
+}
+
 static void bind_integer(struct statement *statement, int64_t value)
 {
     struct prepared *prepared = prepared_of(statement);
-    check(statement->transaction,
-          sqlite3_bind_int64(prepared->compiled, ++prepared->parameter, value));
+    if (next_parameter(prepared, value == 0))
+        check(statement->transaction,
+              sqlite3_bind_int64(prepared->compiled, prepared->parameter, value));
 }
 
 static void bind_text(struct statement *statement, struct slice text)
 {
     struct prepared *prepared = prepared_of(statement);
+    next_parameter(prepared, false);
     check(statement->transaction,
-          sqlite3_bind_text64(prepared->compiled, ++prepared->parameter, text.data, text.length,
+          sqlite3_bind_text64(prepared->compiled, prepared->parameter, text.data, text.length,
                               SQLITE_STATIC, SQLITE_UTF8));
 }
 
 static void bind_bytes(struct statement *statement, struct slice bytes)
 {
     struct prepared *prepared = prepared_of(statement);
-    check(statement->transaction, sqlite3_bind_blob64(prepared->compiled, ++prepared->parameter,
+    next_parameter(prepared, false);
+    check(statement->transaction, sqlite3_bind_blob64(prepared->compiled, prepared->parameter,
                                                       bytes.data, bytes.length, SQLITE_STATIC));
 }
 

@@ -1,4 +1,3 @@
-#include "ledger/packing.h"
 #include "ledger/ranking.h"
 #include "ledger/sheets.h"
 #include "support/ledger_story.h"
@@ -56,16 +55,6 @@ static void assert_rankings_agree(GRand *random)
         json_object_del(ranked, "as_of");
         if (!json_equal(expected, ranked))
             fail_msg("%s\nis not\n%s", json_dumps(ranked, 0), json_dumps(expected, 0));
-    }
-}
-
-/* In PostgreSQL, large commits reach the sheets only when their parcels are old. */
-static void unpack_parcels(void)
-{
-    if (!store_is_shared(story.store))
-        return;
-    run_sql("UPDATE parcels SET made_ms = 0");
-    while (packing_unpack(story.store, ledger_node(story.ledger)) != UNPACKED_NOTHING) {
     }
 }
 

@@ -174,6 +174,39 @@ TEST(counter_sums_are_pruned_once_they_have_ended)
     }
 }
 
+static void append_receipts(int64_t time_ms, uint64_t count, int64_t amount)
+{
+    open_books();
+    for (uint64_t id = 1; id <= count; id++) {
+        struct event event = call_of("acme", time_ms);
+        event.charges = &(struct charge){{id, id}, 7, time_ms + DAY_MS, amount, CHARGE_RECEIPT};
+        append(event);
+    }
+    close_books();
+    open_books();
+    unpack_parcels();
+    close_books();
+    assert_books_agree();
+}
+
+TEST(ids_are_stored_in_bundles_until_they_have_ended)
+{
+    int64_t now_ms = clock_wall_ms();
+    append_receipts(now_ms - 2 * DAY_MS, 10, 5);
+    append_receipts(now_ms, 3000, 5);
+    assert_int_equal(query_integer("SELECT count(*) FROM counters"), 0);
+    assert_in_range(query_integer("SELECT count(*) FROM bundles"), 2, 50);
+    assert_in_range(query_integer("SELECT min(until_ms) FROM bundles"), now_ms, INT64_MAX);
+
+    append_receipts(now_ms, 1000, -5);
+    open_books();
+    assert_int_equal(total_charged(), 2000 * 5);
+    close_books();
+
+    run_sql("DELETE FROM bundles");
+    assert_books_differ("no row");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -186,6 +219,7 @@ int main(void)
         STORY(old_segments_go_and_their_sums_and_holds_stay),
         STORY(the_journal_keeps_to_its_size_except_while_it_is_verified),
         STORY(counter_sums_are_pruned_once_they_have_ended),
+        STORY(ids_are_stored_in_bundles_until_they_have_ended),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

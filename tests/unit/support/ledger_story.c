@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "ledger/packing.h"
 #include "ledger/verify.h"
 #include "store/sql.h"
 #include "support/stores.h"
@@ -310,4 +311,13 @@ void overwrite(struct position place, const void *bytes, size_t count)
     int file = open(path, O_WRONLY | O_CLOEXEC);
     assert_int_equal(pwrite(file, bytes, count, (off_t)place.offset), count);
     close(file);
+}
+
+void unpack_parcels(void)
+{
+    if (!store_is_shared(story.store))
+        return;
+    run_sql("UPDATE parcels SET made_ms = 0");
+    while (packing_unpack(story.store, ledger_node(story.ledger)) != UNPACKED_NOTHING) {
+    }
 }

@@ -66,6 +66,9 @@ json_t *verdict(void);
 void assert_books_agree(void);
 void assert_books_differ(const char *part_of_a_difference);
 
+/* In PostgreSQL, large commits reach the other tables only when their parcels are old. */
+void unpack_parcels(void);
+
 void run_sql(const char *script);
 int64_t query_integer(const char *static_text);
 
