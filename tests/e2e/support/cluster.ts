@@ -10,7 +10,7 @@ import { freePort } from '../../../scripts/ports.ts';
 import { startRedis } from './redis.ts';
 import { spawnServer } from './servers.ts';
 import { gateway, startStint, type Stint, type StintOptions } from './stint.ts';
-import { defer, eventually } from './test.ts';
+import { CROWDING, defer, eventually } from './test.ts';
 import { startUpstream } from './upstream.ts';
 
 export * from './redis.ts';
@@ -76,7 +76,8 @@ export async function startCluster<
   const { nodes: count = 3, redis: given, cluster: overrides, ...usual } = options;
   const [redis, postgres] = await Promise.all([given ?? startRedis(), createDatabase()]);
   // A loaded machine must not look like a frozen Redis.
-  const cluster = { ...redis.settings, postgres: postgres.url, timeout: '2s', ...overrides };
+  const timeout = `${Math.min(2 * CROWDING, 10)}s`;
+  const cluster = { ...redis.settings, postgres: postgres.url, timeout, ...overrides };
   const whole = { workers: 1, ...config, cluster };
   const nodes: Stint[] = [];
   async function addNode(own: StintOptions = {}) {

@@ -11,7 +11,7 @@ export { sleep };
 export const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 export const SANITIZED = Boolean(process.env.STINT_SANITIZE);
 /** Time limits are there to end a hang, so they grow where more than two tasks share each core. */
-const CROWDING = Math.min(Math.ceil(loadavg()[0] / availableParallelism() / 2) || 1, 8);
+export const CROWDING = Math.min(Math.ceil(loadavg()[0] / availableParallelism() / 2) || 1, 8);
 export const PATIENCE_MS = (SANITIZED ? 40_000 : 15_000) * CROWDING;
 
 /** Peers go first, so that no call is left for Stint to drain; files go last. */
