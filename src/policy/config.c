@@ -1,5 +1,7 @@
 #include "policy/config.h"
 
+#include <malloc.h>
+
 #include "policy/schema.h"
 
 static const char *const sections[] = {
@@ -151,6 +153,8 @@ enum status config_read(const char *path, enum unset_variables unset, struct pol
         g_clear_pointer(out, policy_free);
     }
     yaml_file_free(file);
+    /* Tables that are allocated next, and mostly never touched, would keep its pages resident. */
+    malloc_trim(0);
     return status;
 }
 
