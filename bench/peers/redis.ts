@@ -1,10 +1,12 @@
 // Stint's job done by nginx, Lua and Redis: one script a call, over a kept Unix socket.
 import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-import type { Bench } from '../support/bench.ts';
+import { keyNumbered, type Bench } from '../support/bench.ts';
 import type { Contender } from '../support/compare.ts';
+import { timed } from '../support/report.ts';
 import { until, type Server } from '../support/server.ts';
 import { MONTHLY_QUOTA, RATE_PER_SECOND } from '../support/stint.ts';
 import { BUFFERED_LOG, startNginx, type Serving } from './nginx.ts';
@@ -77,6 +79,21 @@ export function scriptedThrottle(bench: Bench, bucket: string[]): string[] {
     '0',
     ...bucket,
   ];
+}
+
+/** What keySheet says, through a pipe: keys by digest, and listed under their tenants. */
+export async function importIntoRedis(
+  bench: Bench,
+  count: number,
+  plan: string,
+): Promise<{ ms: number; server: Server }> {
+  const server = await startServer(bench);
+  const commands = Array.from({ length: count }, (_, index) => {
+    const [tenant, key] = [`tenant-${Math.floor(index / 10)}`, `key-${index % 10}`];
+    const digest = createHash('sha256').update(keyNumbered(index)).digest('base64');
+    return `HSET keys ${digest} ${tenant}/${key}\r\nHSET ${tenant} plan ${plan} ${key} ${digest}\r\n`;
+  }).join('');
+  return { ms: await timed(async () => send(bench, commands, '--pipe')), server };
 }
 
 /** With the keys and admit.lua loaded. Its log is synced each second, so quotas outlive it. */

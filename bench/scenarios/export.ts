@@ -6,7 +6,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import { freePort } from '../../scripts/ports.ts';
 import { setUpClickHouse, setUpPostgres } from '../../scripts/databases.ts';
-import { programPath, type Bench, type Scenario } from '../support/bench.ts';
+import type { Bench, Scenario } from '../support/bench.ts';
+import { fillLedger } from '../support/ledger.ts';
 import { printGoal, printTable, whole } from '../support/report.ts';
 import { until, type Server } from '../support/server.ts';
 import { admin, startStint } from '../support/stint.ts';
@@ -36,7 +37,7 @@ async function startPlace(bench: Bench, name: string, directory: string): Promis
   return { settings, server, count: () => query('SELECT count(*) FROM stint_events') };
 }
 
-async function secondsToCatchUp(control: number): Promise<number> {
+export async function secondsToCatchUp(control: number): Promise<number> {
   const start = performance.now();
   await until('the export', async () =>
     /^stint_export_lag_records\S* 0$/m.test(await admin(control, '/metrics')),
@@ -64,8 +65,7 @@ async function measure(
   name: string,
   place: Place,
 ): Promise<[number, number, number]> {
-  const books = join(bench.directory, name);
-  execFileSync(programPath('ledger_fill'), [books, String(2 * BACKLOG), String(TENANTS)]);
+  const books = fillLedger(bench, name, 2 * BACKLOG, TENANTS);
   const tenants = Object.fromEntries(Array.from({ length: TENANTS }, (_, at) => [`t${at}`, {}]));
   const config = { data_dir: books, tenants, export: { out: place.settings } };
   const startedMs = performance.now();

@@ -1,9 +1,8 @@
-import { resolve } from 'node:path';
-
 import { freePort } from '../../scripts/ports.ts';
-import { capture } from '../../scripts/process.ts';
 import { startUpstream } from '../peers/nginx.ts';
-import { programPath, type Bench, type Scenario } from '../support/bench.ts';
+import type { Bench, Scenario } from '../support/bench.ts';
+import type { Contender } from '../support/compare.ts';
+import { fillLedger } from '../support/ledger.ts';
 import { runWrk, type Served } from '../support/load.ts';
 import { median, printGoal, whole } from '../support/report.ts';
 import { admin, startStint } from '../support/stint.ts';
@@ -49,28 +48,30 @@ async function beginPeriod(bench: Bench, config: object, end: Date): Promise<voi
   server.stopAndMeasure();
 }
 
+/** Starts Stint just after a month's end, with ten tenants for each of the benchmark's keys. */
+export async function startClosing(
+  bench: Bench,
+): Promise<Contender & { controlPort: number; isClosed: () => Promise<boolean> }> {
+  const tenants = bench.keys.length * TENANTS_PER_KEY;
+  const end = new Date(Math.floor(Date.now() / HOUR_MS - 2) * HOUR_MS);
+  const config = policy(bench, end, await startUpstream(bench, 'ok'));
+  await beginPeriod(bench, config, end);
+  fillLedger(bench, DATA_DIRECTORY, tenants * CALLS_PER_TENANT * 2, tenants);
+  // Periods that end together are closed in the order of their tenants' names.
+  const last = Array.from({ length: tenants }, (_, index) => `t${index}`).sort()[tenants - 1];
+  const stint = await startStint(bench, config);
+  const isClosed = async (): Promise<boolean> =>
+    JSON.parse(await admin(stint.controlPort, `/v1/invoices?tenant=${last}`)).items.length > 0;
+  return { ...stint, isClosed };
+}
+
 export default {
   title: 'Closing a month for every tenant, while calls keep flowing',
   programs: ['ledger_fill'],
   async run(bench) {
     const tenants = bench.keys.length * TENANTS_PER_KEY;
-    const end = new Date(Math.floor(Date.now() / HOUR_MS - 2) * HOUR_MS);
-    const config = policy(bench, end, await startUpstream(bench, 'ok'));
-    await beginPeriod(bench, config, end);
-    const fill = [
-      resolve(bench.directory, DATA_DIRECTORY),
-      tenants * CALLS_PER_TENANT * 2,
-      tenants,
-    ];
-    const filled = await capture(programPath('ledger_fill'), fill.map(String));
-    if (filled.code !== 0) throw new Error(filled.stderr);
-
-    const { port, controlPort, servers } = await startStint(bench, config);
+    const { port, controlPort, servers, isClosed } = await startClosing(bench);
     const [startedMs, startedNs] = [performance.now(), servers[0].cpuNanoseconds()];
-    // Periods that end together are closed in the order of their tenants' names.
-    const last = Array.from({ length: tenants }, (_, index) => `t${index}`).sort()[tenants - 1];
-    const isClosed = async (): Promise<boolean> =>
-      JSON.parse(await admin(controlPort, `/v1/invoices?tenant=${last}`)).items.length > 0;
     const writesMs: number[] = [];
     const timeWrite = async (): Promise<void> => {
       const beganMs = performance.now();

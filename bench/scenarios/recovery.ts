@@ -6,13 +6,19 @@ import { decidingPolicy, runPipelined, stintCheck } from '../support/doors.ts';
 import { printTable, timed, whole } from '../support/report.ts';
 import { startStint } from '../support/stint.ts';
 
-async function recoverStint(bench: Bench, calls: number): Promise<number> {
+/** Returns the config with which to start again. */
+export async function crashAfter(bench: Bench, calls: number): Promise<object> {
   const port = await freePort();
   const data_dir = `./recovered-${calls}`;
   const config = { ...decidingPolicy(bench.keys), data_dir, resp: `127.0.0.1:${port}` };
   const { servers } = await startStint(bench, config);
   await runPipelined(bench, calls, stintCheck(bench, port));
   await servers[0].kill();
+  return config;
+}
+
+async function recoverStint(bench: Bench, calls: number): Promise<number> {
+  const config = await crashAfter(bench, calls);
   let audit: ((answers: number) => Promise<void>) | undefined;
   const milliseconds = await timed(async () => ({ audit } = await startStint(bench, config)));
   await audit?.(calls);

@@ -1,7 +1,9 @@
 // Policy writes and start-up with 100,000 tenants and a million keys, all made through the API.
 import { freePort } from '../../scripts/ports.ts';
+import { importIntoRedis } from '../peers/redis.ts';
 import { type Bench, type Scenario } from '../support/bench.ts';
 import { median, printGoal, printTable, timed, whole } from '../support/report.ts';
+import type { Server } from '../support/server.ts';
 import { admin, ADMIN_TOKEN, keySheet } from '../support/stint.ts';
 
 const TENANTS = 100_000;
@@ -55,8 +57,17 @@ async function run(bench: Bench): Promise<void> {
     });
   }
   printTable(rows);
-  console.log(
-    `Import: ${whole(importMs)} ms. Resident: ${whole(server.residentBytes() / 1e6)} MB.`,
+  const imports: Record<string, { ms: number; server: Server }> = {
+    stint: { ms: importMs, server },
+  };
+  if (bench.settings.contenders?.includes('redis') !== false)
+    imports.redis = await importIntoRedis(bench, 10 * TENANTS, 'free');
+  printTable(
+    Object.entries(imports).map(([name, imported]) => ({
+      Contender: name,
+      'Import, ms': whole(imported.ms),
+      'Resident MB': whole(imported.server.residentBytes() / 1e6),
+    })),
   );
   printGoal('The slowest kind of write, median ms', slowestWriteMs, 10);
   printGoal('Start-up, s', startMs / 1000, 5);

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { appendFileSync } from 'node:fs';
 
-import { pinned, type Scenario } from '../support/bench.ts';
+import { pinned, type Bench, type Scenario } from '../support/bench.ts';
 import { median, printGoal, whole } from '../support/report.ts';
 import { meteredPolicy } from '../support/stint.ts';
 
@@ -20,33 +20,30 @@ function logSecond(second: number, tenants: number): string {
   return lines.join('');
 }
 
+/** Writes a config and a log, and returns the arguments for taskset. */
+export function prepareSimulation(bench: Bench, lines: number): string[] {
+  const config = bench.write(
+    'simulate.yaml',
+    JSON.stringify({
+      ...meteredPolicy(bench.keys),
+      upstreams: { app: { url: 'http://127.0.0.1:3000' } },
+      routes: [
+        { name: 'report', match: 'POST /v1/reports', upstream: 'app', cost: 50 },
+        { name: 'item', match: 'GET /v1/items/{id}', upstream: 'app' },
+      ],
+    }),
+  );
+  const log = bench.write('access.log', '');
+  for (let second = 0; second < lines / LINES_A_SECOND; second++)
+    appendFileSync(log, logSecond(second, bench.keys.length));
+  return pinned('server', [bench.settings.binary, 'simulate', '--json', '-c', config, log]);
+}
+
 export default {
   title: 'stint simulate: a combined log through an address rate, a tenant rate and a quota',
   async run(bench) {
-    const seconds = 4000;
-    const config = bench.write(
-      'simulate.yaml',
-      JSON.stringify({
-        ...meteredPolicy(bench.keys),
-        upstreams: { app: { url: 'http://127.0.0.1:3000' } },
-        routes: [
-          { name: 'report', match: 'POST /v1/reports', upstream: 'app', cost: 50 },
-          { name: 'item', match: 'GET /v1/items/{id}', upstream: 'app' },
-        ],
-      }),
-    );
-    const log = bench.write('access.log', '');
-    for (let second = 0; second < seconds; second++)
-      appendFileSync(log, logSecond(second, bench.keys.length));
-    const lines = seconds * LINES_A_SECOND;
-    const command = pinned('server', [
-      bench.settings.binary,
-      'simulate',
-      '--json',
-      '-c',
-      config,
-      log,
-    ]);
+    const lines = 2_000_000;
+    const command = prepareSimulation(bench, lines);
     const times = Array.from({ length: bench.settings.rounds }, () => {
       const start = performance.now();
       const { calls } = JSON.parse(execFileSync('taskset', command, { encoding: 'utf8' }));

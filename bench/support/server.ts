@@ -1,7 +1,7 @@
 // A running server process, and what it has cost so far.
 import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -15,6 +15,12 @@ export async function until(what: string, check: () => Promise<boolean>): Promis
     if (Date.now() > deadline) throw new Error(`Waited in vain for ${what}.`);
     await sleep(50);
   }
+}
+
+/** CPU time, and peak resident memory. */
+export interface Cost {
+  nanoseconds: number;
+  bytes: number;
 }
 
 export class Server {
@@ -97,8 +103,26 @@ export class Server {
     return Math.max(0, this.cpuNanoseconds() - before);
   }
 
+  #bytes(field: string): number {
+    return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(this.#read('status'))?.[1]) * 1024;
+  }
+
   residentBytes(): number {
-    return Number(/VmRSS:\s*(\d+)/.exec(this.#read('status'))?.[1]) * 1024;
+    return this.#bytes('VmRSS');
+  }
+
+  cost(): Cost {
+    return { nanoseconds: this.cpuNanoseconds(), bytes: this.#bytes('VmHWM') };
+  }
+
+  /** The peak of its memory starts again from what it has now. */
+  forgetPeak(): void {
+    writeFileSync(`/proc/${this.#child.pid}/clear_refs`, '5');
+  }
+
+  /** Lately. */
+  hasSaid(text: string): boolean {
+    return this.#output.includes(text);
   }
 
   signal(signal: NodeJS.Signals): void {
