@@ -2,7 +2,7 @@
 
 #include "auth/caller.h"
 
-enum { LONGEST_WORTH_TRYING = 128 };
+enum { LONGEST_WORTH_TRYING = 128, STAGE_COUNT = 5 };
 
 struct slice lookahead_secret(const struct headers *headers)
 {
@@ -18,11 +18,14 @@ static void prefetch_counters(const struct counters *counters, const struct owne
         counters_prefetch(counters, &owner->hints[place]);
 }
 
-bool lookahead_advance(struct lookahead *lookahead, const struct policy *policy,
-                       const struct counters *counters)
+/* False if no later stage has anything to do. */
+static inline __attribute__((always_inline)) bool run_stage(struct lookahead *lookahead,
+                                                            unsigned stage,
+                                                            const struct policy *policy,
+                                                            const struct counters *counters)
 {
     const struct map *tenants = &policy->owners[SCOPE_TENANT];
-    switch (lookahead->stage++) {
+    switch (stage) {
     case 0:
         if (lookahead->secret.length == 0 || lookahead->secret.length > LONGEST_WORTH_TRYING)
             return false;
@@ -50,5 +53,25 @@ bool lookahead_advance(struct lookahead *lookahead, const struct policy *policy,
         return true;
     default:
         return false;
+    }
+}
+
+bool lookahead_advance(struct lookahead *lookahead, const struct policy *policy,
+                       const struct counters *counters)
+{
+    return run_stage(lookahead, lookahead->stage++, policy, counters);
+}
+
+void lookaheads_reach(struct lookahead *lookaheads, size_t count, size_t next,
+                      const struct policy *policy, const struct counters *counters)
+{
+    size_t last = next + STAGE_COUNT;
+    for (size_t newest = next ? last : 0; newest <= last; newest++) {
+#pragma GCC unroll 5
+        for (unsigned stage = 0; stage < STAGE_COUNT; stage++) {
+            size_t index = newest - stage;
+            if (stage <= newest && index < count && lookaheads[index].stage == stage)
+                lookaheads[index].stage += run_stage(&lookaheads[index], stage, policy, counters);
+        }
     }
 }

@@ -23,3 +23,9 @@ struct slice lookahead_secret(const struct headers *headers);
  * one. Every other case is left to caller_identify. */
 bool lookahead_advance(struct lookahead *lookahead, const struct policy *policy,
                        const struct counters *counters);
+
+/* For calls that are served one after another. Before each, in order from the first, this finishes
+ * its lookahead and moves those just behind it a stage on, so that their memory arrives meanwhile.
+ */
+void lookaheads_reach(struct lookahead *lookaheads, size_t count, size_t next,
+                      const struct policy *policy, const struct counters *counters);

@@ -88,7 +88,6 @@ static const struct row *row_named(struct slice name)
 struct upcoming {
     struct slice frame;
     const struct row *row; /* NULL if the command is unknown. */
-    struct lookahead lookahead;
     struct resp_command command;
 };
 
@@ -140,25 +139,10 @@ static size_t read_group(struct session *session, struct slice rest, struct upco
     return count;
 }
 
-static void look_ahead(const struct session *session, struct upcoming *group, size_t count)
+static struct slice secret_of(const struct session *session, const struct upcoming *next)
 {
-    unsigned going = 0;
-    for (size_t index = 0; index < count; index++) {
-        const struct resp_command *command = &group[index].command;
-        const struct row *row = command->count > 1 ? group[index].row : NULL;
-        group[index].lookahead = (struct lookahead){0};
-        if (!session->is_known || !row || !(row->traits & KEYED))
-            continue;
-        group[index].lookahead.secret = command->words[1];
-        going |= 1U << index;
-    }
-    while (going) {
-        for (unsigned rest = going; rest; rest &= rest - 1) {
-            if (!lookahead_advance(&group[__builtin_ctz(rest)].lookahead, session->asker.policy,
-                                   meter_counters(session->asker.meter)))
-                going &= ~(rest & -rest);
-        }
-    }
+    bool has_key = next->command.count > 1 && next->row && (next->row->traits & KEYED);
+    return session->is_known && has_key ? next->command.words[1] : (struct slice){0};
 }
 
 static void reset_arena(struct session *session)
@@ -179,14 +163,19 @@ static bool serve_group(struct session *session, struct slice *input, struct buf
         resp_append_error(out, "ERR Protocol error: %s", fault);
         session->has_quit = true;
     }
-    look_ahead(session, group, count);
+    struct lookahead lookaheads[GROUP_MAX];
+    for (size_t index = 0; index < count; index++)
+        lookaheads[index] = (struct lookahead){.secret = secret_of(session, &group[index])};
     if (count)
         session->asker.instant = meter_now(session->asker.meter);
-    for (const struct upcoming *next = group; next < group + count; next++) {
-        if (next > group)
+    for (size_t index = 0; index < count; index++) {
+        const struct upcoming *next = &group[index];
+        if (index > 0)
             reset_arena(session);
         *input = slice_skip(*input, next->frame.length);
-        session->found = next->lookahead.key;
+        lookaheads_reach(lookaheads, count, index, session->asker.policy,
+                         meter_counters(session->asker.meter));
+        session->found = lookaheads[index].key;
         if (next->command.count)
             run(session, next, out);
         if (session->is_waiting || session->has_quit ||
