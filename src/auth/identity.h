@@ -1,6 +1,6 @@
 /* identity.h: who a secret stands for, whether it is a key or a JWT. A JWT may have to wait, for
- * its issuer's keys or for its tenant to be made or given its plan. Threads: a struct identifying
- * belongs to its worker. */
+ * its issuer's keys or for its tenant to be made or given its plan.
+ * Threads: a struct identifying belongs to its worker. */
 #pragma once
 
 #include "net/worker.h"

@@ -27,8 +27,6 @@ static bool parse_bare(struct slice text, struct address *out)
 
 bool address_parse(struct slice text, struct address *out)
 {
-    if (parse_bare(text, out))
-        return true;
     struct slice rest = text;
     struct slice before_colon = slice_cut(&rest, ':');
     if (slice_starts_with(text, SLICE("["))) {

@@ -18,6 +18,11 @@ int64_t clock_wall_ms(void);
 /* Time that only passes, from an arbitrary start. */
 int64_t clock_steady_ns(void);
 
+static inline int64_t clock_steady_ms(void)
+{
+    return clock_steady_ns() / MILLISECOND_NS;
+}
+
 static inline int64_t seconds_rounded_up(int64_t time_ms)
 {
     return time_ms / SECOND_MS + (time_ms % SECOND_MS > 0);

@@ -66,6 +66,31 @@ void digest_append(struct buffer *out, const struct digest *digest)
     append_hexadecimal(out, digest->bytes, sizeof digest->bytes);
 }
 
+bool id_parse(struct slice text, struct id *out)
+{
+    *out = (struct id){0};
+    for (size_t index = 0; index < text.length; index++) {
+        int digit = g_ascii_xdigit_value(text.data[index]);
+        if (digit < 0)
+            return false;
+        *out = (struct id){out->high << 4 | out->low >> 60, out->low << 4 | (uint64_t)digit};
+    }
+    return text.length == 2 * sizeof *out;
+}
+
+void id_append(struct buffer *out, struct id id)
+{
+    const uint64_t halves[] = {htobe64(id.high), htobe64(id.low)};
+    append_hexadecimal(out, (const uint8_t *)halves, sizeof halves);
+}
+
+struct slice id_text(struct arena *arena, struct id id)
+{
+    struct buffer text = {.arena = arena};
+    id_append(&text, id);
+    return slice_of(buffer_text(&text));
+}
+
 struct id id_from_digest(const struct digest *digest)
 {
     struct id id;

@@ -25,6 +25,11 @@ bool digest_equal(const struct digest *left, const struct digest *right);
 bool digest_parse(struct slice text, struct digest *out);
 void digest_append(struct buffer *out, const struct digest *digest);
 
+/* 32 hexadecimal digits. The text is terminated. */
+bool id_parse(struct slice text, struct id *out);
+void id_append(struct buffer *out, struct id id);
+struct slice id_text(struct arena *arena, struct id id);
+
 struct id id_from_digest(const struct digest *digest);
 
 /* No choice of parts collides with another, so the parts may be a stranger's text. */

@@ -49,6 +49,19 @@ static inline bool slice_starts_with(struct slice text, struct slice prefix)
     return slice_equal(slice_take(text, prefix.length), prefix);
 }
 
+static inline bool slice_ends_with(struct slice text, struct slice suffix)
+{
+    return text.length >= suffix.length &&
+           slice_equal(slice_skip(text, text.length - suffix.length), suffix);
+}
+
+/* Windows tools start a UTF-8 file with a byte order mark. */
+static inline struct slice slice_without_byte_order_mark(struct slice text)
+{
+    const struct slice mark = SLICE("\xef\xbb\xbf");
+    return slice_starts_with(text, mark) ? slice_skip(text, mark.length) : text;
+}
+
 /* Of two slices of one length. */
 bool slice_same_letters(struct slice left, struct slice right);
 

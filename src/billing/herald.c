@@ -52,7 +52,7 @@ static struct slice public_id(struct arena *arena, const struct alert *alert)
 {
     int64_t turn = alert->mark.until_ms == NEVER_MS ? alert->time_ms : alert->mark.until_ms;
     struct id id = id_pair(alert->mark.id, (struct id){0, (uint64_t)turn});
-    return arena_format(arena, "alert_%016" PRIx64 "%016" PRIx64, id.high, id.low);
+    return arena_format(arena, "alert_%s", id_text(arena, id).data);
 }
 
 static void save(struct herald *herald, struct transaction *transaction, const struct alert *alert)

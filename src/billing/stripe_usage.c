@@ -14,13 +14,12 @@ struct message stripe_usage_message(struct arena *arena, const struct usage_even
                                     struct id id)
 {
     bool money = unit_named(event->meter->name) == UNIT_USD;
-    return stripe_message(arena, &stripe_usage_kind,
-                          arena_format(arena, "use_%016" PRIx64 "%016" PRIx64, id.high, id.low),
-                          json_pack("{s:s,s:s,s:I,s:o,s:o}", "customer", event->customer.data,
-                                    "event_name", event->meter->value.data, "timestamp",
-                                    (json_int_t)(event->time_ms / SECOND_MS), "value",
-                                    amount_to_json(event->value, money), "hour_before",
-                                    amount_to_json(event->hour_before, money)));
+    return stripe_message(
+        arena, &stripe_usage_kind, arena_format(arena, "use_%s", id_text(arena, id).data),
+        json_pack("{s:s,s:s,s:I,s:o,s:o}", "customer", event->customer.data, "event_name",
+                  event->meter->value.data, "timestamp", (json_int_t)(event->time_ms / SECOND_MS),
+                  "value", amount_to_json(event->value, money), "hour_before",
+                  amount_to_json(event->hour_before, money)));
 }
 
 static const char *identifier_of(struct delivery *delivery)

@@ -72,9 +72,7 @@ static enum status next_line(struct log_file *file, struct slice *line, struct p
 
 static struct slice without_wrapping(struct slice line)
 {
-    const struct slice byte_order_mark = SLICE("\xef\xbb\xbf");
-    if (slice_starts_with(line, byte_order_mark))
-        line = slice_skip(line, byte_order_mark.length);
+    line = slice_without_byte_order_mark(line);
     while (line.length && line.data[line.length - 1] == '\r')
         line.length--;
     return slice_trim(line);

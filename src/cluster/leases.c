@@ -105,7 +105,7 @@ static void describe(struct leases *leases, struct partition_status status, char
                    census_trouble(leases->census) ?: "");
 }
 
-static void publish(struct leases *leases, bool has_left)
+static void publish(struct leases *leases)
 {
     struct partition_status status = status_of(leases);
     char cause[CAUSE_SIZE];
@@ -116,7 +116,6 @@ static void publish(struct leases *leases, bool has_left)
         log_message(LOG_ERROR, "leases_stopped", "%s", cause);
     pthread_mutex_lock(&leases->waiting);
     leases->status = status;
-    leases->has_left = has_left;
     g_strlcpy(leases->cause, cause, CAUSE_SIZE);
     pthread_cond_broadcast(&leases->progress);
     pthread_mutex_unlock(&leases->waiting);
@@ -183,7 +182,7 @@ static bool finish_leaving(struct leases *leases, struct moment now)
         have_left = have_left && partition_has_left(leases->partitions[index]);
     if ((!have_left && now.steady_us < leases->leave_by_us) || census_is_reading(leases->census))
         return false;
-    publish(leases, false);
+    publish(leases);
     timer_stop(&leases->timer);
     redis_close(atomic_exchange(&leases->redis, NULL));
     pthread_mutex_lock(&leases->waiting);
@@ -218,7 +217,7 @@ static void pump(struct leases *leases)
         census_serve(leases->census, leases->partitions, leases->count, now);
     else if (finish_leaving(leases, now))
         return;
-    publish(leases, false);
+    publish(leases);
     timer_start(leases->worker, &leases->timer, MAX(due_us - now.steady_us, 0) / 1000 + 1);
 }
 

@@ -45,7 +45,6 @@ struct redis_request {
     size_t key_count;
     const struct slice *arguments;
     size_t argument_count;
-    int64_t timeout_ms; /* 0 is the configured one, which also bounds a server's silence. */
     /* Exactly once. The result is valid during the call. */
     void (*on_done)(void *context, const struct redis_result *result);
     void *context;

@@ -245,8 +245,7 @@ void redis_run(struct redis *redis, const struct redis_request *request)
                           .context = request->context};
     encode(call, request);
     redis->call_count++;
-    timer_start(redis->dialer.worker, &call->deadline,
-                request->timeout_ms ? request->timeout_ms : redis->dialer.settings.timeout_ms);
+    timer_start(redis->dialer.worker, &call->deadline, redis->dialer.settings.timeout_ms);
     make_due(call);
 }
 

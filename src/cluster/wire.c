@@ -53,7 +53,6 @@ static int64_t integer_at(struct slice bytes, size_t index)
 void message_start(struct message *message, struct slice marker, int64_t now_ms)
 {
     arena_free(&message->arena);
-    message->arena = (struct arena){0};
     message->keys[0] = message->marker = marker;
     message->now_ms = now_ms;
     message->count = 0;

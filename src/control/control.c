@@ -172,7 +172,7 @@ static void proceed(struct visit *visit)
         handle(&visit->job);
     if (visit->status != OK || visit->row->open)
         answer(&visit->job);
-    else if (length > 0 || length == LENGTH_UNKNOWN)
+    else if (length_has_body(length))
         exchange_resume(exchange);
     else
         start_job(visit, handle, answer);

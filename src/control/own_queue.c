@@ -41,7 +41,7 @@ static enum status find(struct showing *showing, struct id *id, struct problem *
 {
     struct own_call *call = showing->call;
     call->type = SLICE("application/json");
-    enum status status = queued_id_parse(slice_skip(call->request->path, sizeof QUEUE_PATH), id)
+    enum status status = id_parse(slice_skip(call->request->path, sizeof QUEUE_PATH), id)
                              ? queued_get(queue_store(call->queue), *id, show_one, showing, problem)
                              : ERROR_NOT_FOUND;
     if (status == ERROR_NOT_FOUND || (status == OK && showing->count == 0))

@@ -4,7 +4,7 @@
 
 static struct breaker_reading read_now(const struct upstream *upstream)
 {
-    return breaker_read(upstream->breaker, clock_steady_ns() / MILLISECOND_NS);
+    return breaker_read(upstream->breaker, clock_steady_ms());
 }
 
 static json_t *breaker_to_json(const struct upstream *upstream)

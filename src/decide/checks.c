@@ -16,7 +16,7 @@ static void append_name(struct buffer *out, struct slice lead, struct slice name
 static void append_hold(struct buffer *out, struct id hold)
 {
     buffer_append(out, SLICE(",\"hold\":\""));
-    hold_id_append(out, hold);
+    id_append(out, hold);
     buffer_append(out, SLICE("\",\"expires\":\""));
     time_append(out, hold_deadline_s(hold) * SECOND_MS);
     buffer_append_byte(out, '"');
@@ -116,8 +116,7 @@ static enum status prepare_batch(struct visit *visit, const struct json_node *ba
         visit->prepared++;
     }
     if (visit->prepared == count) {
-        for (size_t index = 0; index < count; index++)
-            decision_join_batch(&visit->decisions[index]);
+        decisions_join_batch(visit->decisions, count);
         return OK;
     }
     /* Of a batch with a mistake in it, not even the refusals count. */
@@ -187,7 +186,7 @@ static void close_hold(struct visit *visit, const struct question *question)
     visit->closure = arena_allocate(visit->asker.arena, sizeof *visit->closure);
     *visit->closure = (struct closure){
         .closing.hold = visit->rest, .on_closed = answer_closure, .context = visit};
-    visit->away = !decision_close(visit->closure, &visit->asker, question);
+    visit->away = !closure_start(visit->closure, &visit->asker, question);
     if (!visit->away)
         answer_closure(visit);
 }

@@ -29,7 +29,7 @@ static enum status prepare(struct decision *decision, const struct asker *asker,
         return problem->status;
     struct problem refusal;
     if (call->refusal == OK && check_caller(call, asker->now_ms, &refusal) != OK)
-        meter_refuse(asker->meter, call, refusal.status, refusal.message);
+        meter_refuse(call, refusal.status, refusal.message);
     call->unbooked = true;
     call->dry_run = question->dry_run;
     call->bounds_wait = question->bounds_wait;
@@ -77,7 +77,7 @@ static void on_identifiable(struct identifying *identifying)
         identify_cancel(identifying);
         decision->call =
             (struct call){.arena = asker->arena, .worker = asker->worker, .policy = asker->policy};
-        meter_refuse(asker->meter, &decision->call, problem.status, problem.message);
+        meter_refuse(&decision->call, problem.status, problem.message);
     }
     g_clear_pointer(&earlier, lease_drop);
     if (postponed->is_due && decision_take(decision))
@@ -130,7 +130,7 @@ static void refuse_stranger(struct decision *decision)
     call->facts.key = NULL;
     forbid_waiting(call);
     if (meter_admit(decision->meter, call) == ADMISSION_ALLOWED)
-        meter_refuse(decision->meter, call, ERROR_INVALID_KEY, detail);
+        meter_refuse(call, ERROR_INVALID_KEY, detail);
 }
 
 /* Only an allowed call uses its id up, so the first verdict of a known id is always that. */
@@ -144,7 +144,7 @@ static bool answer_known(struct decision *decision, enum receipt_state state)
     meter_peek(decision->meter, call);
     decision->repeated = state == RECEIPT_CHARGED;
     if (!decision->repeated)
-        meter_refuse(decision->meter, call, ERROR_UNPROCESSABLE, ID_CHANGED);
+        meter_refuse(call, ERROR_UNPROCESSABLE, ID_CHANGED);
     else if (decision->ttl_ms)
         decision->hold = hold_id_of(decision->meter, &decision->once);
     return true;
@@ -159,7 +159,7 @@ static bool answer_repeat(struct decision *decision)
 static void refuse_for_now(struct decision *decision, const char *detail)
 {
     decision->call.retry_after_ms = SECOND_MS;
-    meter_refuse(decision->meter, &decision->call, ERROR_UNAVAILABLE, detail);
+    meter_refuse(&decision->call, ERROR_UNAVAILABLE, detail);
 }
 
 /* False if the id is this node's to use. */
@@ -199,11 +199,17 @@ static void claim_id(struct decision *decision)
             clerk_claim(clerk, &decision->once.receipt, TWIN_PATIENCE_MS, addressee_of(decision));
 }
 
-void decision_join_batch(struct decision *decision)
+void decisions_join_batch(struct decision *decisions, size_t count)
 {
-    decision->is_in_batch = true;
-    if (decision->once.text.length && decision->call.refusal == OK && !decision->identifying.errand)
-        claim_id(decision);
+    struct clerk *clerk = count ? meter_clerk(decisions->meter) : NULL;
+    struct party party = {0};
+    for (struct decision *decision = decisions; decision < decisions + count; decision++) {
+        decision->is_in_batch = true;
+        if (clerk && decision->once.text.length && decision->call.refusal == OK &&
+            !decision->identifying.errand)
+            decision->claim = party_add(&party, &decision->once.receipt, addressee_of(decision));
+    }
+    party_send(&party, clerk);
 }
 
 bool decision_finish(struct decision *decision)
@@ -300,8 +306,7 @@ bool decisions_take_together(struct decision *decisions, size_t count)
         forbid_waiting(&decision->call);
         decision->call.never_pends = true;
         if (decision->identifying.errand)
-            meter_refuse(decision->meter, &decision->call, ERROR_UNAVAILABLE,
-                         "this token cannot be checked yet");
+            meter_refuse(&decision->call, ERROR_UNAVAILABLE, "this token cannot be checked yet");
         identify_cancel(&decision->identifying);
         if (was_turned_away(decision) ||
             meter_admit(decision->meter, &decision->call) != ADMISSION_ALLOWED)
@@ -345,36 +350,4 @@ void decision_end(struct decision *decision)
     g_clear_pointer(&decision->filing, errand_drop);
     if (decision->postponed)
         g_clear_pointer(&decision->postponed->lease, lease_drop);
-}
-
-static void on_closing_back(void *context)
-{
-    struct closure *closure = context;
-    closure->problem = closure->errand->problem;
-    closure->closing.repeated = closure->errand->repeated;
-    closure->closing.late = closure->errand->late;
-    g_clear_pointer(&closure->errand, errand_drop);
-    closure->on_closed(closure->context);
-}
-
-bool decision_close(struct closure *closure, const struct asker *asker,
-                    const struct question *question)
-{
-    struct closing *closing = &closure->closing;
-    closing->releases = !question;
-    closing->project = asker->principal.project.name;
-    if (question) {
-        closing->usage = question->usage;
-        closing->model = question->model;
-        closing->status = question->status;
-    }
-    struct clerk *clerk = meter_clerk(asker->meter);
-    if (clerk) {
-        closure->errand = clerk_close(clerk, closing,
-                                      (struct addressee){asker->worker, on_closing_back, closure});
-        return false;
-    }
-    struct call call = {.arena = asker->arena, .worker = asker->worker, .policy = asker->policy};
-    closure->problem.status = holds_close(asker->meter, &call, closing, &closure->problem);
-    return true;
 }

@@ -39,9 +39,9 @@ MUST_USE enum status decision_prepare(struct decision *decision, const struct as
  * first. An id that was used for something else is refused as ERROR_UNPROCESSABLE. */
 MUST_USE bool decision_take(struct decision *decision);
 
-/* So that a batch shares its commits in a cluster: this for each member first, then decision_take
- * for each, and then decision_finish for each, which waits as decision_take does. */
-void decision_join_batch(struct decision *decision);
+/* So that a batch shares its commits in a cluster: this first, then decision_take for each member,
+ * and then decision_finish for each, which waits as decision_take does. */
+void decisions_join_batch(struct decision *decisions, size_t count);
 MUST_USE bool decision_finish(struct decision *decision);
 
 /* Charges all of these checks or none, and returns which. None waits, and none may have an id. When
@@ -54,16 +54,3 @@ void decision_add_identity(const struct meter *meter, const struct call *call,
                            struct headers *headers);
 
 void decision_end(struct decision *decision);
-
-/* The end of a hold. Zero it, and set the closing's `hold` and the last two. */
-struct closure {
-    struct closing closing;
-    struct problem problem; /* As holds_close would set it; its status is OK otherwise. */
-    struct errand *errand;  /* While it waits. Dropping that gives up the wait. */
-    void (*on_closed)(void *context);
-    void *context;
-};
-
-/* Settles by the question, or with none releases. False if it waits: on_closed follows. */
-MUST_USE bool decision_close(struct closure *closure, const struct asker *asker,
-                             const struct question *question);

@@ -121,7 +121,7 @@ static void take_in(struct inquiry *inquiry)
     const struct request_head *request = &inquiry->exchange->request;
     if (!slice_equal(request->method, SLICE("POST")) || !slice_equal(request->path, SLICE(METHOD)))
         fail(inquiry, GRPC_UNIMPLEMENTED, "the only method here is " METHOD);
-    else if (request->body_length > 0 || request->body_length == LENGTH_UNKNOWN)
+    else if (length_has_body(request->body_length))
         exchange_resume(inquiry->exchange);
     else
         answer(inquiry);

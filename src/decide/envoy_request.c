@@ -99,7 +99,7 @@ static const struct call *refused_call(const struct asker *asker, const struct p
 {
     struct call *call = ARENA_NEW(asker->arena, struct call, 1);
     *call = (struct call){.arena = asker->arena, .policy = asker->policy};
-    meter_refuse(asker->meter, call, problem->status, problem->message);
+    meter_refuse(call, problem->status, problem->message);
     return call;
 }
 

@@ -183,8 +183,7 @@ static enum status claim_id(struct pass *pass, const struct question *question, 
     const struct receipt *receipt = &entry.hindsight.once.receipt;
     if (g_hash_table_contains(pass->round->claims, &receipt->id))
         return OK;
-    struct errand *claim =
-        clerk_claim(meter_clerk(pass->asker->meter), receipt, 0, (struct addressee){0});
+    struct errand *claim = party_add(&pass->round->party, receipt, (struct addressee){0});
     g_hash_table_insert(pass->round->claims, &claim->id, claim);
     return OK;
 }

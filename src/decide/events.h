@@ -14,11 +14,12 @@ struct intake_counts {
 /* What a cluster has to say of the bodies that are recorded together. Zeroed on a single node. */
 struct event_round {
     struct foreign_calls calls;
+    struct party party;
     GHashTable *claims; /* Errands, by their ids. */
 };
 
 /* In a cluster each body goes through these two first. After the one the round's calls are fetched,
- * and after the other its claims are awaited. */
+ * and after the other its party is sent and awaited. */
 typedef void events_pass(struct event_round *round, const struct asker *asker,
                          const struct headers *headers, const struct buffer *body);
 events_pass events_want_calls, events_claim_ids;

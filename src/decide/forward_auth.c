@@ -113,7 +113,7 @@ static void decide(struct visit *visit)
         *decision = (struct decision){
             .call = {.arena = visit->asker.arena, .policy = visit->asker.policy}, .context = visit};
         if (status != OK)
-            meter_refuse(visit->asker.meter, &decision->call, status, problem.message);
+            meter_refuse(&decision->call, status, problem.message);
         answer(decision);
         return;
     }

@@ -2,11 +2,10 @@
 
 #include <pthread.h>
 
-#include "base/clock.h"
 #include "decide/events.h"
 #include "decide/visit.h"
 
-enum { WAITING_MAX_BYTES = 32 * 1024 * 1024, ROUND_MAX = 256, CONTEST_PAUSE_MAX_US = 500000 };
+enum { WAITING_MAX_BYTES = 32 * 1024 * 1024, ROUND_MAX = 256 };
 
 struct intake {
     struct meter *meter;
@@ -40,35 +39,29 @@ static void answer(struct task *task)
                              delivery->counts.accepted, delivery->counts.duplicates));
 }
 
+/* The visit's own arena is its worker's, and its policy may be out of date. */
+static struct asker asker_now(const struct visit *visit, struct arena *arena,
+                              const struct policy *policy)
+{
+    struct asker asker = visit->asker;
+    asker.arena = arena;
+    asker.policy = policy;
+    asker.now_ms = meter_now(asker.meter).time_ms;
+    return asker;
+}
+
 static void pass_over(struct event_round *shared, struct delivery **round, size_t count,
                       events_pass *pass)
 {
     for (size_t index = 0; index < count; index++) {
         struct visit *visit = round[index]->visit;
         struct arena arena = {0};
-        struct asker asker = visit->asker;
-        asker.arena = &arena;
-        asker.policy = source_hold(meter_source(asker.meter));
-        asker.now_ms = meter_now(asker.meter).time_ms;
+        struct asker asker =
+            asker_now(visit, &arena, source_hold(meter_source(visit->asker.meter)));
         pass(shared, &asker, &visit->exchange->request.headers, &visit->body);
         source_drop(asker.policy);
         arena_free(&arena);
     }
-}
-
-/* False if another attempt has some of the ids, and may soon be done. */
-static bool claim_ids(struct event_round *shared, struct delivery **round, size_t count)
-{
-    shared->claims = g_hash_table_new(id_hash, id_match);
-    pass_over(shared, round, count, events_claim_ids);
-    g_autoptr(GList) claims = g_hash_table_get_values(shared->claims);
-    bool is_contested = false;
-    for (GList *each = claims; each; each = each->next) {
-        struct errand *claim = each->data;
-        errand_await(claim);
-        is_contested |= claim->state == RECEIPT_IN_FLIGHT && !claim->holder_is_silent;
-    }
-    return !is_contested;
 }
 
 static void file_claims(struct clerk *clerk, struct event_round *shared)
@@ -86,22 +79,18 @@ static void file_claims(struct clerk *clerk, struct event_round *shared)
     }
 }
 
-/* Before the write lock is taken, since other nodes may keep it waiting. It waits with no id in
- * hand, or two nodes that each got a part of one batch would wait for each other. */
+/* Before the write lock is taken, since other nodes may keep it waiting. */
 static void consult_cluster(struct clerk *clerk, struct event_round *shared,
                             struct delivery **round, size_t count)
 {
     pass_over(shared, round, count, events_want_calls);
     foreign_calls_fetch(&shared->calls, clerk_store(clerk));
-    int64_t deadline_ns = clock_steady_ns() + TWIN_PATIENCE_MS * MILLISECOND_NS;
-    for (int64_t began_ns = clock_steady_ns();
-         !claim_ids(shared, round, count) && clock_steady_ns() < deadline_ns;
-         began_ns = clock_steady_ns()) {
-        file_claims(clerk, shared);
-        /* Uneven, and long enough for the other's whole try. */
-        double try_us = (double)(clock_steady_ns() - began_ns) / 1000;
-        g_usleep((gulong)MIN(g_random_double_range(0, 3 * try_us), CONTEST_PAUSE_MAX_US));
-    }
+    shared->claims = g_hash_table_new(id_hash, id_match);
+    pass_over(shared, round, count, events_claim_ids);
+    party_send(&shared->party, clerk);
+    g_autoptr(GList) claims = g_hash_table_get_values(shared->claims);
+    for (GList *each = claims; each; each = each->next)
+        errand_await(each->data);
 }
 
 /* The write lock keeps a new quota from starting in the middle, and counting these twice. */
@@ -110,10 +99,7 @@ static void record(struct intake *intake, struct event_round *shared, struct del
     struct source *source = meter_source(intake->meter);
     struct visit *visit = delivery->visit;
     struct arena arena = {0};
-    struct asker asker = visit->asker;
-    asker.arena = &arena;
-    asker.policy = source_lock(source);
-    asker.now_ms = meter_now(intake->meter).time_ms;
+    struct asker asker = asker_now(visit, &arena, source_lock(source));
     delivery->status = events_record(shared, &asker, &visit->exchange->request.headers,
                                      &visit->body, &delivery->counts, &delivery->problem);
     source_unlock(source);

@@ -213,7 +213,7 @@ static void identify(const struct question *question, const struct asker *asker,
     else if (!is_open || question->tenant.length)
         status = find_key(question, asker, identifying, &facts, &problem);
     if (status != OK) {
-        meter_refuse(asker->meter, call, status, problem.message);
+        meter_refuse(call, status, problem.message);
         return;
     }
     if (facts.tenant && facts.user.length == 0)

@@ -3,10 +3,7 @@
 enum status question_scan(const struct buffer *body, const struct json_node **root,
                           struct problem *problem)
 {
-    const struct slice mark = SLICE("\xEF\xBB\xBF");
-    struct slice text = buffer_slice(body);
-    if (slice_starts_with(text, mark))
-        text = slice_skip(text, mark.length);
+    struct slice text = slice_without_byte_order_mark(buffer_slice(body));
     const char *fault = "it is empty";
     *root = text.length ? json_scan(text.data, text.length, body->capacity - body->length, &fault)
                         : NULL;

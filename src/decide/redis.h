@@ -2,6 +2,7 @@
  * Threads: its stream's worker. */
 #pragma once
 
+#include "decide/closure.h"
 #include "decide/decision.h"
 #include "decide/resp.h"
 #include "meter/leasing.h"

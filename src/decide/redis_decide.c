@@ -81,7 +81,7 @@ static void append_verdict(const struct session *session, struct buffer *out)
         tightest && tightest->reset_ms != NEVER_MS ? seconds_rounded_up(tightest->reset_ms) : -1);
     if (id_is_set(decision->hold)) {
         struct buffer hold = {.arena = call->arena};
-        hold_id_append(&hold, decision->hold);
+        id_append(&hold, decision->hold);
         resp_append_bulk(out, buffer_slice(&hold));
     } else if (decision->ttl_ms) {
         redis_append_null(session, out);
@@ -154,7 +154,7 @@ static void close_hold(struct session *session, const struct resp_command *comma
     *closure = (struct closure){
         .closing.hold = command->words[1], .on_closed = on_closed, .context = session};
     if (!question || read_rest(session, command, 2, question, &closure->problem) == OK)
-        session->is_waiting = !decision_close(closure, &session->asker, question);
+        session->is_waiting = !closure_start(closure, &session->asker, question);
     if (!session->is_waiting)
         append_closure(closure, out);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "auth/lookahead.h"
+#include "decide/closure.h"
 #include "decide/decision.h"
 #include "decide/doors.h"
 

@@ -16,12 +16,6 @@ static const GRegex *regex_of(const struct clause *clause)
     return known;
 }
 
-static bool ends_with(struct slice text, struct slice end)
-{
-    return text.length >= end.length &&
-           slice_equal(slice_skip(text, text.length - end.length), end);
-}
-
 static bool matches(const struct clause *clause, struct slice name)
 {
     struct slice text = {clause->text, clause->length};
@@ -31,7 +25,7 @@ static bool matches(const struct clause *clause, struct slice name)
     case MATCH_STARTS_WITH:
         return slice_starts_with(name, text);
     case MATCH_ENDS_WITH:
-        return ends_with(name, text);
+        return slice_ends_with(name, text);
     case MATCH_CONTAINS:
         return slice_contains(name, text);
     default:

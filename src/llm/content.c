@@ -97,12 +97,6 @@ static void read_structure(struct content_visitor *visitor, const struct json_no
     visitor->on_text(visitor, TEXT_STRUCTURE, node_text(member));
 }
 
-static bool ends_with(struct slice text, struct slice suffix)
-{
-    return text.length >= suffix.length &&
-           slice_equal(slice_skip(text, text.length - suffix.length), suffix);
-}
-
 static void read_type(struct content_visitor *visitor, const struct json_node *member,
                       const struct json_node *part)
 {
@@ -110,7 +104,7 @@ static void read_type(struct content_visitor *visitor, const struct json_node *m
     struct slice type = json_unescape_word(node_string(member), &room);
     if (type.length <= SLICE("message").length)
         return;
-    if (slice_equal(type, SLICE("tool_result")) || ends_with(type, SLICE("_output")))
+    if (slice_equal(type, SLICE("tool_result")) || slice_ends_with(type, SLICE("_output")))
         visitor->tool_results++;
     else if (slice_equal(type, SLICE("tool_use")) || MEMBER(part, "call_id"))
         visitor->tool_calls++;

@@ -149,8 +149,7 @@ static enum status parse(struct slice text, json_t **out, struct problem *proble
     if (slice_starts_with(text, SLICE("\xff\xfe")) || slice_starts_with(text, SLICE("\xfe\xff")) ||
         slice_contains(slice_take(text, 2), SLICE("\0")))
         return problem_set(problem, ERROR_INVALID, "the file is in UTF-16; save it as UTF-8");
-    if (slice_starts_with(text, SLICE("\xef\xbb\xbf")))
-        text = slice_skip(text, 3);
+    text = slice_without_byte_order_mark(text);
     if (text.length == 0)
         return problem_set(problem, ERROR_INVALID, "the file is empty");
     json_error_t error;

@@ -1,5 +1,6 @@
 #include "llm/request.h"
 
+#include "llm/catalog.h"
 #include "llm/content.h"
 #include "llm/service.h"
 
@@ -27,7 +28,7 @@ static enum status read_name(struct reading *reading, const struct json_node *me
 {
     struct word_room room;
     struct slice text = json_unescape_word(node_string(member), &room);
-    bool usable = member->kind == NODE_STRING && text.length <= REQUEST_MAX_MODEL_LENGTH;
+    bool usable = member->kind == NODE_STRING && text.length <= MODEL_NAME_MAX;
     for (size_t index = 0; usable && index < text.length; index++)
         usable = (unsigned char)text.data[index] >= ' ';
     /* A server that trims the name would serve a model that no list has been checked for. */
@@ -286,9 +287,8 @@ enum status llm_request_read(struct llm_request *request, struct llm_endpoint en
                                     .body = buffer_slice(body),
                                     .spare = body->capacity - body->length,
                                     .output_cap = NO_OUTPUT_CAP};
-    /* Windows tools save JSON with a byte order mark, which some providers take. */
-    if (slice_starts_with(request->body, SLICE("\uFEFF")))
-        request->body = slice_skip(request->body, SLICE("\uFEFF").length);
+    /* Some providers take a body with the mark. */
+    request->body = slice_without_byte_order_mark(request->body);
     struct reading reading = {request, arena, problem,
                               .visitor = {.on_text = survey_text, .on_media = survey_media},
                               .media = {.arena = arena}};

@@ -1,6 +1,7 @@
 /* request.h: what a call to a model asks for, read from its body in one pass.
  * Ownership: slices point into the body, the path or the arena; those of models never into the
- * body. Threads:   once read it never changes, so any thread may count it. */
+ *            body.
+ * Threads:   once read it never changes, so any thread may count it. */
 #pragma once
 
 #include "base/status.h"
@@ -12,7 +13,6 @@
 
 enum {
     REQUEST_MAX_OTHER_MODELS = 4,
-    REQUEST_MAX_MODEL_LENGTH = 200,
     /* What is held for a server tool whose uses the request does not limit. */
     ASSUMED_TOOL_USES = 10,
 };

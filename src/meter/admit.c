@@ -10,17 +10,15 @@
 
 enum { OPENING_PATIENCE_MS = 30000 };
 
-void meter_refuse(G_GNUC_UNUSED struct meter *meter, struct call *call, enum status refusal,
-                  const char *detail)
+void meter_refuse(struct call *call, enum status refusal, const char *detail)
 {
     call->refusal = refusal;
     call->detail = detail ? arena_copy(call->arena, slice_of(detail)).data : NULL;
 }
 
-static enum admission refuse(struct meter *meter, struct call *call, enum status refusal,
-                             const char *detail)
+static enum admission refuse(struct call *call, enum status refusal, const char *detail)
 {
-    meter_refuse(meter, call, refusal, detail);
+    meter_refuse(call, refusal, detail);
     return ADMISSION_REFUSED;
 }
 
@@ -34,7 +32,7 @@ static enum admission refuse_for(struct meter *meter, struct call *call, const s
     if (claim->fit == FIT_NO && !is_kept && !call->dry_run)
         watch_show(meter, &(struct sighting){SIGHT_REFUSED, call_binding(call, claim), claim,
                                              &call->facts, call->admitted.time_ms});
-    return refuse(meter, call, claims_refusal(claim), claims_refusal_detail(call, claim));
+    return refuse(call, claims_refusal(claim), claims_refusal_detail(call, claim));
 }
 
 static bool is_in_line(const struct call *call)
@@ -55,19 +53,19 @@ static const struct claim *claim_with_line(struct meter *meter, const struct cal
     return NULL;
 }
 
-static enum admission refuse_unleased(struct meter *meter, struct call *call)
+static enum admission refuse_unleased(struct call *call)
 {
     call->retry_after_ms = SECOND_MS;
-    return refuse(meter, call, ERROR_UNAVAILABLE, CANNOT_LEASE);
+    return refuse(call, ERROR_UNAVAILABLE, CANNOT_LEASE);
 }
 
 static enum admission wait_for_answer(struct meter *meter, struct call *call,
                                       const struct claim *claim)
 {
     if (!call->never_pends)
-        return leasing_wait(meter, call, claim) ? ADMISSION_PENDING : refuse_unleased(meter, call);
+        return leasing_wait(meter, call, claim) ? ADMISSION_PENDING : refuse_unleased(call);
     call->asking_since_us = call->admitted.steady_us;
-    return refuse_unleased(meter, call);
+    return refuse_unleased(call);
 }
 
 static enum admission wait_or_refuse(struct meter *meter, struct call *call,
@@ -77,7 +75,7 @@ static enum admission wait_or_refuse(struct meter *meter, struct call *call,
     int64_t wait_ms = claim->wait_ms;
     bool has_room = !call->unidentified;
     if (claim->lack == LACK_STORE)
-        return refuse_unleased(meter, call);
+        return refuse_unleased(call);
     if (!is_in_line(call) && limit->excess == EXCESS_WAIT) {
         struct line_size ahead = waiting_look(meter->waiting, claim->counter);
         has_room = has_room && ahead.calls < limit->max_waiting;
@@ -108,7 +106,7 @@ static enum admission wait_for_opening(struct meter *meter, struct call *call)
 {
     int64_t patience = call_patience_ms(call, OPENING_PATIENCE_MS);
     if (patience <= 0)
-        return refuse(meter, call, ERROR_UNAVAILABLE, "a new quota is still being set up");
+        return refuse(call, ERROR_UNAVAILABLE, "a new quota is still being set up");
     waiting_join(meter->waiting, call,
                  (struct wait){.line = OPENING_LINE, .patience_ms = patience});
     return ADMISSION_PENDING;
@@ -121,7 +119,7 @@ static enum admission hold(struct meter *meter, struct call *call)
     for (size_t index = 0; index < call->claim_count; index++)
         counters_undo(meter->counters, &call->claims[index], call->admitted);
     call->retry_after_ms = SECOND_MS;
-    return refuse(meter, call, ERROR_UNAVAILABLE, CANNOT_RECORD);
+    return refuse(call, ERROR_UNAVAILABLE, CANNOT_RECORD);
 }
 
 static void build_claims(const struct meter *meter, struct call *call)
@@ -166,7 +164,7 @@ static enum admission attempt(struct meter *meter, struct call *call)
     build_claims(meter, call);
     if (call->claim_count > CLAIMS_MAX) {
         call->claim_count = 0;
-        return refuse(meter, call, ERROR_INTERNAL, "the policy sets over 200 limits on this call");
+        return refuse(call, ERROR_INTERNAL, "the policy sets over 200 limits on this call");
     }
     if (meets_unopened_quota(meter, call)) {
         call->claim_count = 0;
@@ -219,7 +217,7 @@ static enum admission catch_up_and_attempt(struct meter *meter, struct call *cal
     call->claim_count = 0;
     if (follow_policy(meter, call, &problem) == ERROR_INVALID_KEY ||
         facts_check(call->policy, &call->facts, call->admitted.time_ms, &problem) != OK)
-        return refuse(meter, call, problem.status, problem.message);
+        return refuse(call, problem.status, problem.message);
     return attempt(meter, call);
 }
 
@@ -243,7 +241,7 @@ void meter_retry(struct meter *meter, struct call *call)
         follow_policy(meter, call, &problem) == OK &&
         facts_check(call->policy, &call->facts, call->admitted.time_ms, &problem) == OK;
     enum admission admission =
-        may_go_on ? attempt(meter, call) : refuse(meter, call, problem.status, problem.message);
+        may_go_on ? attempt(meter, call) : refuse(call, problem.status, problem.message);
     if (admission == ADMISSION_PENDING)
         return;
     waiting_leave(meter->waiting, call);

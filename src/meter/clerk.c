@@ -74,33 +74,70 @@ static struct errand *errand_new(enum errand_kind kind, struct addressee address
     return errand;
 }
 
-/* A filing is always taken. Those are bounded by the claims and holds that there are. */
-static struct errand *submit(struct clerk *clerk, struct errand *errand)
+/* They reach the same round. A filing is always taken: those are bounded by the claims and holds
+ * that there are. */
+static void submit_all(struct clerk *clerk, struct errand **errands, size_t count)
 {
     pthread_mutex_lock(&clerk->lock);
     size_t waiting = clerk->inbox->len;
-    bool is_taken = waiting < WAITING_MAX || errand->kind == ERRAND_FILING;
-    if (is_taken)
-        g_ptr_array_add(clerk->inbox, errand);
+    bool is_taken = waiting < WAITING_MAX || errands[0]->kind == ERRAND_FILING;
+    for (size_t index = 0; is_taken && index < count; index++)
+        g_ptr_array_add(clerk->inbox, errands[index]);
     pthread_mutex_unlock(&clerk->lock);
-    if (!is_taken) {
-        problem_set(&errand->problem, ERROR_UNAVAILABLE, "too many calls wait for PostgreSQL");
-        send_back(clerk, errand);
-    } else if (waiting == 0) {
-        bell_ring(clerk->bell);
+    for (size_t index = 0; !is_taken && index < count; index++) {
+        problem_set(&errands[index]->problem, ERROR_UNAVAILABLE,
+                    "too many calls wait for PostgreSQL");
+        send_back(clerk, errands[index]);
     }
+    if (waiting == 0)
+        bell_ring(clerk->bell);
+}
+
+static struct errand *submit(struct clerk *clerk, struct errand *errand)
+{
+    submit_all(clerk, &errand, 1);
     return errand;
+}
+
+static struct errand *claim_new(const struct receipt *receipt, struct addressee addressee)
+{
+    struct errand *claim = errand_new(ERRAND_CLAIM, addressee);
+    claim->id = receipt->id;
+    claim->receipt = *receipt;
+    return claim;
 }
 
 struct errand *clerk_claim(struct clerk *clerk, const struct receipt *receipt, int64_t patience_ms,
                            struct addressee addressee)
 {
-    struct errand *errand = errand_new(ERRAND_CLAIM, addressee);
-    errand->id = receipt->id;
-    errand->receipt = *receipt;
-    errand->token = ++clerk->last_token;
-    errand->patient_until_ns = ns_after(patience_ms);
-    return submit(clerk, errand);
+    struct errand *claim = claim_new(receipt, addressee);
+    claim->token = ++clerk->last_token;
+    claim->patient_until_ns = ns_after(patience_ms);
+    return submit(clerk, claim);
+}
+
+struct errand *party_add(struct party *party, const struct receipt *receipt,
+                         struct addressee addressee)
+{
+    struct errand *claim = claim_new(receipt, addressee);
+    party->claims = party->claims ?: g_ptr_array_new();
+    g_ptr_array_add(party->claims, claim);
+    return claim;
+}
+
+void party_send(struct party *party, struct clerk *clerk)
+{
+    g_autoptr(GPtrArray) members = g_steal_pointer(&party->claims);
+    if (!members)
+        return;
+    struct errand **claims = (struct errand **)members->pdata;
+    int64_t patient_until_ns = ns_after(TWIN_PATIENCE_MS);
+    for (guint index = 0; index < members->len; index++) {
+        claims[index]->token = ++clerk->last_token;
+        claims[index]->party = claims[0]->token;
+        claims[index]->patient_until_ns = patient_until_ns;
+    }
+    submit_all(clerk, claims, members->len);
 }
 
 struct errand *clerk_file(struct clerk *clerk, const struct filing *filing,
@@ -129,7 +166,7 @@ struct errand *clerk_close(struct clerk *clerk, const struct closing *closing,
                            struct addressee addressee)
 {
     struct errand *errand = errand_new(ERRAND_CLOSING, addressee);
-    if (!hold_id_parse(closing->hold, &errand->id))
+    if (!id_parse(closing->hold, &errand->id))
         errand->id = (struct id){0};
     errand->closing = closing_encode(closing, &errand->arena);
     errand->project = arena_copy(&errand->arena, closing->project);

@@ -49,6 +49,8 @@ struct errand {
     int64_t patient_until_ns;
     struct id id;
     int64_t token;
+    int64_t party;     /* 0 for a claim that waits alone. */
+    bool is_contested; /* It is what its party waits for. */
     struct id hold;
     struct replay_row replay;
     struct slice closing;
@@ -76,6 +78,18 @@ enum { TWIN_PATIENCE_MS = 2000 };
  * is back and has failed or found the id in use. */
 struct errand *clerk_claim(struct clerk *clerk, const struct receipt *receipt, int64_t patience_ms,
                            struct addressee addressee);
+
+/* The claims of one batch. While it waits for one of its ids it has none of the others, or two
+ * batches that each got a part could wait for each other. Zeroed, it is empty. */
+struct party {
+    GPtrArray *claims;
+};
+
+/* As clerk_claim with TWIN_PATIENCE_MS, but nothing happens until the party is sent. */
+struct errand *party_add(struct party *party, const struct receipt *receipt,
+                         struct addressee addressee);
+/* Leaves it empty. Takes an empty one, and then also a NULL clerk. */
+void party_send(struct party *party, struct clerk *clerk);
 
 static inline bool claim_needs_filing(const struct errand *claim)
 {

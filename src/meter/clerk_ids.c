@@ -35,9 +35,18 @@ const char *claim_lacks_verdict(const struct errand *claim)
                : "an earlier attempt with this id has not been answered yet";
 }
 
-static void on_won(void *by_token, const struct shared_id *row)
+/* One transaction's claims. */
+struct contest {
+    struct clerk *clerk;
+    struct transaction *transaction;
+    int64_t now_ns;
+    GHashTable *tried;   /* Claims, by their tokens. */
+    GHashTable *waiting; /* A set of parties. */
+};
+
+static void on_won(void *tried, const struct shared_id *row)
 {
-    struct errand *claim = g_hash_table_lookup(by_token, GSIZE_TO_POINTER(row->token));
+    struct errand *claim = g_hash_table_lookup(tried, GSIZE_TO_POINTER(row->token));
     if (!claim)
         return;
     claim->is_done = true;
@@ -45,25 +54,106 @@ static void on_won(void *by_token, const struct shared_id *row)
     note_queued(claim, row);
 }
 
-/* One that is left unfinished is tried again in the next round. */
-static void judge_lost(struct clerk *clerk, struct transaction *transaction, struct errand *claim)
+static bool is_worth_waiting_for(const struct contest *contest, const struct errand *claim,
+                                 const struct shared_id *row)
+{
+    return row->state == ID_CLAIMED && row->node_is_live &&
+           contest->now_ns < claim->patient_until_ns;
+}
+
+static bool party_waits(const struct contest *contest, const struct errand *claim)
+{
+    return g_hash_table_contains(contest->waiting, GSIZE_TO_POINTER(claim->party));
+}
+
+static void make_party_wait(struct contest *contest, struct errand *claim)
+{
+    claim->is_contested = claim->party && contest->now_ns < claim->patient_until_ns;
+    if (claim->is_contested)
+        g_hash_table_add(contest->waiting, GSIZE_TO_POINTER(claim->party));
+}
+
+/* Until the id that a party lost is decided, that is all that it asks about. */
+static void look_again(struct contest *contest, struct errand *claim)
 {
     struct shared_id row;
-    if (!shared_ids_find(transaction, claim->id, &row))
+    if (!claim->is_contested || party_waits(contest, claim))
         return;
-    bool is_claimed = row.state == ID_CLAIMED;
-    if (!is_claimed && row.until_ms <= meter_now(clerk->meter).time_ms) {
-        shared_ids_free(transaction, row.id, row.until_ms);
+    claim->is_contested = false;
+    if (shared_ids_find(contest->transaction, claim->id, &row) &&
+        is_worth_waiting_for(contest, claim, &row))
+        make_party_wait(contest, claim);
+}
+
+static void try_all(struct contest *contest, const GPtrArray *claims)
+{
+    int64_t lowest = INT64_MAX;
+    int64_t highest = 0;
+    for (guint index = 0; index < claims->len; index++) {
+        struct errand *claim = claims->pdata[index];
+        /* Its filing may have come and gone already. */
+        claim->is_done = claim->is_dropped;
+        if (claim->is_done || party_waits(contest, claim))
+            continue;
+        struct shared_id row =
+            row_of(contest->clerk, &claim->receipt, claim->token, RECEIPT_IN_FLIGHT);
+        shared_ids_add(contest->transaction, &row);
+        g_hash_table_insert(contest->tried, GSIZE_TO_POINTER(claim->token), claim);
+        lowest = MIN(lowest, claim->token);
+        highest = MAX(highest, claim->token);
+    }
+    shared_ids_each_claim(contest->transaction, contest->clerk->node, lowest, highest, on_won,
+                          contest->tried);
+}
+
+/* A batch may have an id twice. */
+static bool is_with_own_party(const struct contest *contest, const struct errand *claim,
+                              const struct shared_id *row)
+{
+    const struct errand *holder = g_hash_table_lookup(contest->tried, GSIZE_TO_POINTER(row->token));
+    return row->node == contest->clerk->node && holder && holder->party == claim->party;
+}
+
+/* One that is left unfinished is tried again in a later round. */
+static void judge_lost(struct contest *contest, struct errand *claim)
+{
+    struct shared_id row;
+    if (!shared_ids_find(contest->transaction, claim->id, &row)) {
+        make_party_wait(contest, claim);
         return;
     }
-    claim->holder_is_silent = is_claimed && !row.node_is_live;
-    if (is_claimed && row.node_is_live && clock_steady_ns() < claim->patient_until_ns)
-        return;
-    bool matches = row.fingerprint == (claim->receipt.fingerprint & FINGERPRINT_MASK);
-    claim->is_done = true;
-    claim->state = matches ? (enum receipt_state)row.state : RECEIPT_MISMATCH;
-    claim->receipt.until_ms = row.until_ms;
-    note_queued(claim, &row);
+    if (row.state != ID_CLAIMED && row.until_ms <= meter_now(contest->clerk->meter).time_ms) {
+        shared_ids_free(contest->transaction, row.id, row.until_ms);
+        make_party_wait(contest, claim);
+    } else if (!is_worth_waiting_for(contest, claim, &row)) {
+        bool matches = row.fingerprint == (claim->receipt.fingerprint & FINGERPRINT_MASK);
+        claim->is_done = true;
+        claim->holder_is_silent = row.state == ID_CLAIMED && !row.node_is_live;
+        claim->state = matches ? (enum receipt_state)row.state : RECEIPT_MISMATCH;
+        claim->receipt.until_ms = row.until_ms;
+        note_queued(claim, &row);
+    } else if (!is_with_own_party(contest, claim, &row)) {
+        make_party_wait(contest, claim);
+    }
+}
+
+/* What is given back was never committed, so no other node has seen it. */
+static void keep_or_give_back(struct contest *contest, struct errand *claim)
+{
+    if (claim->is_done && claim->state == RECEIPT_NEW && party_waits(contest, claim)) {
+        struct shared_id row = row_of(contest->clerk, &claim->receipt, claim->token, RECEIPT_NEW);
+        shared_ids_resolve(contest->transaction, &row);
+        claim->is_done = false;
+    } else if (claim->is_done && claim->state == RECEIPT_NEW) {
+        g_hash_table_add(contest->clerk->claimed, GSIZE_TO_POINTER(claim->token));
+    } else if (!party_waits(contest, claim)) {
+        claim->party = 0;
+    }
+}
+
+static bool was_tried(const struct contest *contest, const struct errand *claim)
+{
+    return g_hash_table_contains(contest->tried, GSIZE_TO_POINTER(claim->token));
 }
 
 enum status clerk_claim_ids(struct clerk *clerk, struct problem *problem)
@@ -72,31 +162,23 @@ enum status clerk_claim_ids(struct clerk *clerk, struct problem *problem)
     if (claims->len == 0)
         return OK;
     errands_sort(claims);
-    g_autoptr(GHashTable) by_token = g_hash_table_new(NULL, NULL);
-    int64_t lowest = INT64_MAX;
-    int64_t highest = 0;
-    struct transaction *transaction = shared_begin(clerk->store, STORE_READ_WRITE);
+    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) waiting = g_hash_table_new(NULL, NULL);
+    struct contest contest = {clerk, shared_begin(clerk->store, STORE_READ_WRITE),
+                              clock_steady_ns(), tried, waiting};
+    for (guint index = 0; index < claims->len; index++)
+        look_again(&contest, claims->pdata[index]);
+    try_all(&contest, claims);
     for (guint index = 0; index < claims->len; index++) {
         struct errand *claim = claims->pdata[index];
-        /* Its filing may have come and gone already. */
-        claim->is_done = claim->is_dropped;
-        if (claim->is_done)
-            continue;
-        struct shared_id row = row_of(clerk, &claim->receipt, claim->token, RECEIPT_IN_FLIGHT);
-        shared_ids_add(transaction, &row);
-        g_hash_table_insert(by_token, GSIZE_TO_POINTER(claim->token), claim);
-        lowest = MIN(lowest, claim->token);
-        highest = MAX(highest, claim->token);
+        if (was_tried(&contest, claim) && !claim->is_done)
+            judge_lost(&contest, claim);
     }
-    shared_ids_each_claim(transaction, clerk->node, lowest, highest, on_won, by_token);
     for (guint index = 0; index < claims->len; index++) {
-        struct errand *claim = claims->pdata[index];
-        if (!claim->is_done)
-            judge_lost(clerk, transaction, claim);
-        else if (g_hash_table_contains(by_token, GSIZE_TO_POINTER(claim->token)))
-            g_hash_table_add(clerk->claimed, GSIZE_TO_POINTER(claim->token));
+        if (was_tried(&contest, claims->pdata[index]))
+            keep_or_give_back(&contest, claims->pdata[index]);
     }
-    return shared_end(transaction, problem);
+    return shared_end(contest.transaction, problem);
 }
 
 enum status clerk_file_all(struct clerk *clerk, struct problem *problem)

@@ -67,7 +67,7 @@ enum status once_book(struct meter *meter, struct call *call, struct once *once,
         return OK;
     meter_undo(meter, call);
     call->retry_after_ms = SECOND_MS;
-    meter_refuse(meter, call, ERROR_UNAVAILABLE, failure);
+    meter_refuse(call, ERROR_UNAVAILABLE, failure);
     return ERROR_UNAVAILABLE;
 }
 

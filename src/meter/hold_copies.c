@@ -108,8 +108,7 @@ void holds_copy_claims(struct meter *meter, struct id id, struct arena *arena, G
     const struct hold *hold = lock_and_find(meter, id);
     for (size_t index = 0; hold && index < hold->claim_count; index++) {
         struct claim claim = hold->claims[index];
-        claim.rule =
-            memcpy(arena_allocate(arena, sizeof *claim.rule), claim.rule, sizeof *claim.rule);
+        claim_detach(&claim, ARENA_NEW(arena, struct rule, 1));
         g_array_append_val(claims, claim);
     }
     holds_unlock(meter->holds);
@@ -165,7 +164,7 @@ static bool book_copy(struct meter *meter, struct hold *hold, struct call *call,
     struct buffer text = {.arena = call->arena};
     struct problem problem;
     struct id id = unpacked->terms.id;
-    hold_id_append(&text, id);
+    id_append(&text, id);
     /* The time tells it from a later hold under the same id. */
     struct once once =
         once_of(SLICE("hold"), arena_integer(call->arena, unpacked->terms.deadline_ms),

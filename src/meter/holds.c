@@ -3,7 +3,7 @@
 #include "meter/holds_private.h"
 #include "meter/tally.h"
 
-enum { CHECKSUM_BITS = 30, ID_DIGITS = 32, FORGOTTEN_AT_ONCE = 10000 };
+enum { CHECKSUM_BITS = 30, FORGOTTEN_AT_ONCE = 10000 };
 
 static unsigned hash_hold_id(const void *id)
 {
@@ -57,24 +57,6 @@ struct id hold_id_of(const struct meter *meter, const struct once *once)
 int64_t hold_deadline_s(struct id hold)
 {
     return (int64_t)(hold.low >> CHECKSUM_BITS);
-}
-
-void hold_id_append(struct buffer *out, struct id hold)
-{
-    out->length += (size_t)g_snprintf(buffer_reserve(out, ID_DIGITS + 1), ID_DIGITS + 1,
-                                      "%016" PRIx64 "%016" PRIx64, hold.high, hold.low);
-}
-
-bool hold_id_parse(struct slice text, struct id *id)
-{
-    *id = (struct id){0};
-    for (size_t index = 0; index < text.length; index++) {
-        int digit = g_ascii_xdigit_value(text.data[index]);
-        if (digit < 0)
-            return false;
-        *id = (struct id){id->high << 4 | id->low >> 60, id->low << 4 | (uint64_t)digit};
-    }
-    return text.length == ID_DIGITS;
 }
 
 bool hold_id_is_sealed(const struct meter *meter, struct id id)
@@ -272,7 +254,7 @@ enum status holds_close(struct meter *meter, struct call *call, struct closing *
                         struct problem *problem)
 {
     struct id id;
-    if (!hold_id_parse(closing->hold, &id) || !hold_id_is_sealed(meter, id))
+    if (!id_parse(closing->hold, &id) || !hold_id_is_sealed(meter, id))
         return problem_set(problem, ERROR_NOT_FOUND, NO_SUCH_HOLD);
     holds_lock(meter->holds);
     enum status status = close_locked(meter, call, closing, id, problem);

@@ -26,8 +26,6 @@ void holds_tidy(struct meter *meter, struct moment now);
 /* A hold's id carries its deadline and a checksum, so that one which is no longer known can still
  * be told from one that never was. */
 int64_t hold_deadline_s(struct id hold);
-void hold_id_append(struct buffer *out, struct id hold);
-bool hold_id_parse(struct slice text, struct id *id);
 
 /* The hold that was made under an id that has been recalled. */
 struct id hold_id_of(const struct meter *meter, const struct once *once);

@@ -44,7 +44,7 @@ MUST_USE enum admission meter_admit(struct meter *meter, struct call *call);
 void meter_peek(struct meter *meter, struct call *call);
 
 /* For a call that the door itself turns away: sets its refusal. */
-void meter_refuse(struct meter *meter, struct call *call, enum status refusal, const char *detail);
+void meter_refuse(struct call *call, enum status refusal, const char *detail);
 
 /* The answer has begun, so this much is known before the settlement. What is now certain stops
  * being a mere hold, and the calls that wait for it learn their fate. */

@@ -1,19 +1,6 @@
 #include "net/http1_client.h"
 #include "net/http2_client.h"
 
-bool method_is_idempotent(struct slice method)
-{
-    static const struct slice methods[] = {
-        SLICE_INIT("GET"),    SLICE_INIT("HEAD"),    SLICE_INIT("PUT"),
-        SLICE_INIT("DELETE"), SLICE_INIT("OPTIONS"), SLICE_INIT("TRACE"),
-    };
-    for (size_t index = 0; index < COUNT_OF(methods); index++) {
-        if (slice_equal(method, methods[index]))
-            return true;
-    }
-    return false;
-}
-
 bool fetch_may_repeat(const struct fetch_request *request)
 {
     return request->may_resend && method_is_idempotent(request->head->method);

@@ -38,8 +38,6 @@ struct fetch_request {
     void *context;
 };
 
-bool method_is_idempotent(struct slice method);
-
 struct fetch;
 
 /* Pieces follow if the head's body_length is positive or unknown, and after a 101. */

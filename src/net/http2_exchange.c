@@ -65,8 +65,8 @@ static void write_head(struct http2_exchange *carrier, struct arena *arena,
                        const struct response_head *head)
 {
     struct http2_lane *lane = &carrier->lane;
-    bool has_body = !http1_is_bodiless(head->status, carrier->is_head) &&
-                    (head->body_length > 0 || head->body_length == LENGTH_UNKNOWN);
+    bool has_body =
+        !http1_is_bodiless(head->status, carrier->is_head) && length_has_body(head->body_length);
     carrier->responded = true;
     lane->output_left = head->body_length;
     lane->output_ended = !has_body;

@@ -31,11 +31,6 @@ static struct http2_fetch *http2_of(const struct fetch *fetch)
     return CONTAINER_OF(fetch, struct http2_fetch, fetch);
 }
 
-static bool has_body(const struct request_head *head)
-{
-    return head->body_length > 0 || head->body_length == LENGTH_UNKNOWN;
-}
-
 static bool was_refused(const struct http2_lane *lane)
 {
     return !lane->wire && lane->error == NGHTTP2_REFUSED_STREAM && !lane->has_final_head;
@@ -83,7 +78,7 @@ static void submit(struct http2_fetch *fetch, struct http2_client *client)
                         http2_request_fields(fetch->request.arena, head,
                                              buffer_slice(&target->authority),
                                              target->endpoint->secure),
-                        has_body(head));
+                        length_has_body(head->body_length));
 }
 
 static int use_peer(struct route *route, struct peer *peer)
@@ -329,7 +324,7 @@ struct fetch *http2_fetch_start(struct worker *worker, const struct fetch_reques
         .lane = {.worker = worker,
                  .turn.run = take_turn,
                  .output_left = request->head->body_length,
-                 .output_ended = !has_body(request->head)},
+                 .output_ended = !length_has_body(request->head->body_length)},
     };
     route_enter(&fetch->route, request->origin, worker, request->arena);
     if (!route_find(&fetch->route, use_peer))

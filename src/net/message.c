@@ -27,3 +27,9 @@ bool method_is_safe(struct slice method)
     return slice_equal(method, SLICE("GET")) || slice_equal(method, SLICE("HEAD")) ||
            slice_equal(method, SLICE("OPTIONS")) || slice_equal(method, SLICE("TRACE"));
 }
+
+bool method_is_idempotent(struct slice method)
+{
+    return method_is_safe(method) || slice_equal(method, SLICE("PUT")) ||
+           slice_equal(method, SLICE("DELETE"));
+}

@@ -42,11 +42,17 @@ void headers_remove(struct headers *headers, struct slice name);
 
 /* Whether a request with this method only reads. */
 bool method_is_safe(struct slice method);
+bool method_is_idempotent(struct slice method);
 
 /* The length of a body that ends when its sender says so. */
 #define LENGTH_UNKNOWN INT64_C(-1)
 /* A request, or an answer to HEAD, that states no length and has no body. */
 #define LENGTH_ABSENT INT64_C(-2)
+
+static inline bool length_has_body(int64_t body_length)
+{
+    return body_length > 0 || body_length == LENGTH_UNKNOWN;
+}
 
 struct request_head {
     struct slice method;

@@ -47,7 +47,6 @@ enum status origin_create(const struct origin_settings *settings, struct origin 
     struct origin *origin = g_new0(struct origin, 1);
     copy_settings(origin, settings);
     origin->trust = trust;
-    origin->references = 1;
     origin->holders = 1;
     origin->pools = ARENA_NEW(&origin->arena, struct pool *, settings->worker_count);
     pthread_mutex_init(&origin->lock, NULL);
@@ -55,15 +54,9 @@ enum status origin_create(const struct origin_settings *settings, struct origin 
     return OK;
 }
 
-struct origin *origin_retain(struct origin *origin)
-{
-    origin->references++;
-    return origin;
-}
-
 void origin_release(struct origin *origin)
 {
-    if (!origin || --origin->references > 0)
+    if (!origin)
         return;
     pthread_mutex_lock(&origin->lock);
     origin->released = true;

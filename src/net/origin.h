@@ -1,5 +1,5 @@
 /* origin.h: a server that we call, with its addresses and a pool of connections for each worker.
- * Threads:   any. Counted by reference; idle connections close after the last release. */
+ * Threads:   any. Calls in flight outlive its release, and idle connections close then. */
 #pragma once
 
 #include "base/status.h"
@@ -31,5 +31,4 @@ struct origin;
 /* Copies the settings. Touches no network, but reads `ca_file`. */
 MUST_USE enum status origin_create(const struct origin_settings *settings, struct origin **out,
                                    struct problem *problem);
-struct origin *origin_retain(struct origin *origin);
 void origin_release(struct origin *origin);

@@ -13,8 +13,7 @@ struct origin {
     struct arena arena;
     const char *resolvers; /* Joined with commas, or NULL. */
     SSL_CTX *trust;
-    _Atomic size_t references;
-    _Atomic size_t holders; /* Each pool, and one for all the references. */
+    _Atomic size_t holders; /* Each pool, and its creator. */
     pthread_mutex_t lock;   /* For `released` and changes to `pools`. */
     bool released;
     struct pool **pools;

@@ -32,7 +32,7 @@ static struct slice public_id(struct arena *arena, struct slice id)
     if (id.length == strspn(id.data, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-"))
         return id;
     struct id digest = ID_OF(id);
-    return arena_format(arena, "msg_%016" PRIx64 "%016" PRIx64, digest.high, digest.low);
+    return arena_format(arena, "msg_%s", id_text(arena, digest).data);
 }
 
 enum attempt_outcome webhook_post(struct attempt *attempt, const char *url,

@@ -63,8 +63,9 @@ struct alert_settings {
 /* The host of a URL, for g_free; NULL if it has none. */
 char *url_host(struct slice url);
 
-/* Replaces the secrets in a tenant's `document`, whose members it copies first, and returns them.
- */
+#define HIDDEN_SECRET "(hidden)"
+
+/* Replaces the secrets in a tenant's `document` and returns them. It copies the members first. */
 struct slice channels_hide(struct arena *arena, json_t *document);
 
 /* A new reference to the document, with `hidden` put back where it still has their placeholders. */

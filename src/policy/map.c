@@ -160,13 +160,13 @@ void map_differences(const struct map *before, const struct map *after, GPtrArra
 {
     for (size_t index = 0; index < MAP_PARTS; index++) {
         const struct map_part *old = before->parts[index];
-        const struct map_part *new = after->parts[index];
-        for (size_t place = 0; old != new &&new &&place <= new->mask; place++) {
-            const struct slot *slot = &new->slots[place];
+        const struct map_part *fresh = after->parts[index];
+        for (size_t place = 0; old != fresh && fresh && place <= fresh->mask; place++) {
+            const struct slot *slot = &fresh->slots[place];
             if (slot->owner && map_find(before, slot->id) != slot->owner)
                 g_ptr_array_add(out, slot->owner);
         }
-        for (size_t place = 0; old != new &&old &&place <= old->mask; place++) {
+        for (size_t place = 0; old != fresh && old && place <= old->mask; place++) {
             const struct slot *slot = &old->slots[place];
             if (slot->owner && !map_find(after, slot->id))
                 g_ptr_array_add(out, slot->owner);

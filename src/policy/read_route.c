@@ -37,7 +37,7 @@ static bool read_readings(struct reader *reader, struct slice text, struct slice
     return true;
 }
 
-static bool read_segment(struct reader *reader, struct slice text, struct segment *segment)
+static bool read_segment(struct reader *reader, struct slice text, struct path_segment *segment)
 {
     if (slice_equal(text, SLICE("*")))
         text = SLICE("{any}");
@@ -81,7 +81,7 @@ static bool read_pattern(struct reader *reader, json_t *value, const struct fiel
     if (!read_methods(reader, slice_take(text, (size_t)(slash - text.data)), &pattern->methods) ||
         !read_normal_path(reader, slice_trim(slice_of(slash)), &path))
         return false;
-    struct segment *segments = ARENA_NEW(reader->arena, struct segment, path.length / 2);
+    struct path_segment *segments = ARENA_NEW(reader->arena, struct path_segment, path.length / 2);
     pattern->text = text;
     pattern->segments = segments;
     for (struct slice rest = slice_skip(path, 1); rest.length;) {
@@ -104,7 +104,7 @@ static bool read_strip(struct reader *reader, json_t *value, const struct field 
     bool is_prefix = slice_starts_with(typed, SLICE("/"));
     size_t index = 0;
     for (struct slice rest = slice_skip(route->strip, 1); is_prefix && rest.length; index++) {
-        const struct segment *segment = &route->pattern.segments[index];
+        const struct path_segment *segment = &route->pattern.segments[index];
         is_prefix = index < route->pattern.segment_count && !segment->is_parameter &&
                     slice_equal(slice_cut(&rest, '/'), segment->before[READING_STRICT]);
     }
@@ -179,7 +179,7 @@ static bool link_upstream(struct reader *reader, const struct site *site, struct
 static bool has_two_readings(const struct pattern *pattern)
 {
     for (size_t index = 0; index < pattern->segment_count; index++) {
-        const struct segment *segment = &pattern->segments[index];
+        const struct path_segment *segment = &pattern->segments[index];
         if (!slice_equal(segment->before[READING_STRICT], segment->before[READING_LENIENT]) ||
             !slice_equal(segment->after[READING_STRICT], segment->after[READING_LENIENT]))
             return true;

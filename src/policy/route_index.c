@@ -22,8 +22,8 @@ void route_index_free(struct route_index *index)
     g_free(index);
 }
 
-static struct route_index *branch_for(struct route_index *parent, const struct segment *segment,
-                                      enum reading reading)
+static struct route_index *branch_for(struct route_index *parent,
+                                      const struct path_segment *segment, enum reading reading)
 {
     if (segment->is_parameter)
         return parent->parameter = parent->parameter ? parent->parameter : new_branch();
@@ -38,7 +38,7 @@ static struct route_index *branch_for(struct route_index *parent, const struct s
 }
 
 /* An empty segment also matches the end of a path, and a lenient reading can hold a slash. */
-static bool is_one_segment(const struct segment *segment, enum reading reading)
+static bool is_one_segment(const struct path_segment *segment, enum reading reading)
 {
     return (segment->is_parameter || segment->before[reading].length) &&
            !slice_contains(segment->before[reading], SLICE("/"));

@@ -55,7 +55,7 @@ static bool path_matches(const struct pattern *pattern, enum reading reading, st
 {
     struct slice rest = slice_skip(path, 1);
     for (size_t index = 0; index < pattern->segment_count; index++) {
-        const struct segment *segment = &pattern->segments[index];
+        const struct path_segment *segment = &pattern->segments[index];
         struct slice before = segment->before[reading];
         struct slice after = segment->after[reading];
         if (!slice_starts_with(rest, before))

@@ -70,7 +70,7 @@ static inline bool upstream_is_priced(const struct upstream *upstream)
 enum reading { READING_STRICT, READING_LENIENT, READING_COUNT };
 
 /* One segment of a route's path: `before`, then for a parameter anything, then `after`. */
-struct segment {
+struct path_segment {
     struct slice before[READING_COUNT];
     struct slice after[READING_COUNT];
     bool is_parameter;
@@ -79,7 +79,7 @@ struct segment {
 struct pattern {
     struct slice text;    /* As it was written. */
     struct texts methods; /* Empty means all. */
-    const struct segment *segments;
+    const struct path_segment *segments;
     size_t segment_count;
     bool open_ended; /* It ends in a star. */
 };

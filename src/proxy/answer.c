@@ -100,7 +100,7 @@ enum flow answer_refusal(struct passage *passage)
 
 enum flow answer_refuse(struct passage *passage, enum status refusal, const char *detail)
 {
-    meter_refuse(passage->proxy->meter, &passage->call, refusal, detail);
+    meter_refuse(&passage->call, refusal, detail);
     return answer_refusal(passage);
 }
 

@@ -167,7 +167,7 @@ static enum flow after_disk(struct passage *passage)
 static enum flow lead_or_wait(struct miss *miss)
 {
     struct passage *passage = miss->passage;
-    int64_t patience_ms = miss->patient_until_ms - clock_steady_ns() / MILLISECOND_NS;
+    int64_t patience_ms = miss->patient_until_ms - clock_steady_ms();
     miss->flight = miss->lookup->id;
     if (miss->flights_left-- > 0 &&
         !flights_join(passage->proxy->flights, &miss->seat, miss->flight, MAX(patience_ms, 1)))
@@ -335,8 +335,7 @@ static enum flow consult(struct passage *passage, bool with_body)
     miss->lookup = lookup;
     miss->may_store = !asked.no_store && !slice_equal(request->method, SLICE("HEAD"));
     miss->flights_left = lookup->max_age_ms ? FLIGHTS_MAX : 0;
-    miss->patient_until_ms = clock_steady_ns() / MILLISECOND_NS +
-                             facts->upstream->timeouts.connect_ms +
+    miss->patient_until_ms = clock_steady_ms() + facts->upstream->timeouts.connect_ms +
                              facts->upstream->timeouts.answer_ms;
     return lead_or_wait(miss);
 }
@@ -363,8 +362,8 @@ enum flow step_cache(struct passage *passage)
             add_miss(passage, "method");
         return FLOW_NEXT;
     }
-    bool with_body = request->body_length > 0 || request->body_length == LENGTH_UNKNOWN ||
-                     slice_equal(request->method, SLICE("POST"));
+    bool with_body =
+        length_has_body(request->body_length) || slice_equal(request->method, SLICE("POST"));
     /* Each key has its own list of models. */
     bool lists_models = passage->llm && passage->llm->endpoint.operation == OPERATION_LIST_MODELS;
     if (cache_is_bypassed(request) || lists_models || (with_body && !rules->body) ||

@@ -26,7 +26,7 @@ static void on_head(struct filter *filter, struct passage *passage, struct respo
 /* A write whose answer never came may have been made all the same. */
 static void on_settle(G_GNUC_UNUSED struct filter *filter, struct passage *passage)
 {
-    const struct attempt *attempt = &passage->attempt;
+    const struct upstream_attempt *attempt = &passage->attempt;
     if (attempt->fetch && fetch_was_sent(attempt->fetch) && !passage->responded &&
         (attempt->settlement.outcome == OUTCOME_HUNG_UP ||
          attempt->settlement.outcome == OUTCOME_TIMED_OUT))

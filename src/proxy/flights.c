@@ -14,7 +14,7 @@ struct flight {
 };
 
 /* Apart from its seat, since a call may end while its waking is on the way. */
-struct ticket {
+struct flight_ticket {
     struct task task;
     struct worker *worker;
     struct seat *seat; /* The worker's. NULL once the seat has left. */
@@ -39,7 +39,7 @@ void flights_free(struct flights *flights)
 
 static void on_landed(struct task *task)
 {
-    g_autofree struct ticket *ticket = CONTAINER_OF(task, struct ticket, task);
+    g_autofree struct flight_ticket *ticket = CONTAINER_OF(task, struct flight_ticket, task);
     struct seat *seat = ticket->seat;
     if (!seat)
         return;
@@ -60,13 +60,13 @@ bool flights_join(struct flights *flights, struct seat *seat, struct id id, int6
     pthread_mutex_lock(&flights->lock);
     struct flight *flight = g_hash_table_lookup(flights->by_id, &id);
     if (flight) {
-        struct ticket *ticket = seat->ticket = g_new(struct ticket, 1);
-        *ticket = (struct ticket){.task.run = on_landed,
-                                  .worker = seat->worker,
-                                  .seat = seat,
-                                  .flights = flights,
-                                  .flight = flight,
-                                  .link.data = ticket};
+        struct flight_ticket *ticket = seat->ticket = g_new(struct flight_ticket, 1);
+        *ticket = (struct flight_ticket){.task.run = on_landed,
+                                         .worker = seat->worker,
+                                         .seat = seat,
+                                         .flights = flights,
+                                         .flight = flight,
+                                         .link.data = ticket};
         g_queue_push_tail_link(&flight->tickets, &ticket->link);
     } else {
         seat->led = g_new0(struct flight, 1);
@@ -86,7 +86,7 @@ static void land(struct flights *flights, struct flight *flight, bool may_rejoin
     pthread_mutex_lock(&flights->lock);
     g_hash_table_remove(flights->by_id, &flight->id);
     for (GList *link; (link = g_queue_pop_head_link(&flight->tickets));) {
-        struct ticket *ticket = link->data;
+        struct flight_ticket *ticket = link->data;
         ticket->flight = NULL;
         ticket->may_rejoin = may_rejoin;
         worker_post(ticket->worker, &ticket->task);
@@ -95,7 +95,7 @@ static void land(struct flights *flights, struct flight *flight, bool may_rejoin
     g_free(flight);
 }
 
-static void give_back(struct flights *flights, struct ticket *ticket)
+static void give_back(struct flights *flights, struct flight_ticket *ticket)
 {
     ticket->seat = NULL;
     pthread_mutex_lock(&flights->lock);

@@ -13,7 +13,7 @@ struct seat {
     /* `may_rejoin` unless the wait ran out, or showed that waiting again would be no use. */
     void (*wake)(struct seat *seat, bool may_rejoin);
     struct flight *led;
-    struct ticket *ticket;
+    struct flight_ticket *ticket;
     struct timer timer;
 };
 

@@ -128,13 +128,13 @@ static void on_failure(void *context, enum fetch_failure failure, const char *ca
 static bool is_metered_upstream(const struct passage *passage)
 {
     const struct upstream *upstream = passage->call.facts.upstream;
-    return passage_price(passage) || upstream->owner.limits.count ||
+    return facts_price(&passage->call.facts) || upstream->owner.limits.count ||
            upstream_has_credentials(upstream);
 }
 
 static void prepare_request(struct passage *passage)
 {
-    struct attempt *attempt = &passage->attempt;
+    struct upstream_attempt *attempt = &passage->attempt;
     outgoing_build(passage);
     /* Stint has accepted the call, and says 100 Continue itself when it starts to read. */
     attempt->outgoing.expects_continue = false;
@@ -157,7 +157,7 @@ enum flow step_forward(struct passage *passage)
         .on_failure = on_failure,
     };
     const struct call *call = &passage->call;
-    struct attempt *attempt = &passage->attempt;
+    struct upstream_attempt *attempt = &passage->attempt;
     prepare_request(passage);
     struct fetch_request request = {
         .origin = call->facts.upstream->origin,

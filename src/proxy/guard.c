@@ -28,11 +28,6 @@ struct guard {
     int64_t closed_for_ms;  /* Not 0 if the breaker kept the call back. */
 };
 
-static int64_t steady_ms(void)
-{
-    return clock_steady_ns() / MILLISECOND_NS;
-}
-
 /* A route's list is for the route's own upstream, and not for where that fails over to. */
 struct fallbacks guard_on_error(const struct passage *passage)
 {
@@ -53,8 +48,8 @@ static void tell_breaker(struct guard *guard, const struct passage *passage, boo
         return;
     guard->has_ticket = false;
     const struct breaker_settings *settings = &guard->upstream->safeguards.breaker;
-    const struct attempt *attempt = &passage->attempt;
-    int64_t now_ms = guard->head_ms ?: steady_ms();
+    const struct upstream_attempt *attempt = &passage->attempt;
+    int64_t now_ms = guard->head_ms ?: clock_steady_ms();
     /* While the caller is still sending, the time is its own and says nothing of the upstream. */
     bool is_slow =
         attempt->request_sent && now_ms - attempt->sent_ns / MILLISECOND_NS > settings->slow_ms;
@@ -69,7 +64,7 @@ static void tell_breaker(struct guard *guard, const struct passage *passage, boo
     };
     if (guard->upstream->forward_key && guard->head.status == 429)
         verdict.kind = CALL_UNJUDGED;
-    breaker_leave(guard->upstream->breaker, settings, guard->ticket, verdict, steady_ms());
+    breaker_leave(guard->upstream->breaker, settings, guard->ticket, verdict, clock_steady_ms());
 }
 
 /* With nothing else to offer, the caller is told of the last failure, and not of a fallback's
@@ -91,7 +86,7 @@ static enum flow answer_last_failure(struct passage *passage)
 
 static enum flow fall_back(struct guard *guard, struct passage *passage)
 {
-    struct attempt *attempt = &passage->attempt;
+    struct upstream_attempt *attempt = &passage->attempt;
     passage->may_have_arrived |= attempt->fetch && fetch_was_sent(attempt->fetch);
     if (!attempt->settlement.status)
         attempt->settlement.status =
@@ -111,7 +106,7 @@ static void on_head(struct filter *filter, struct passage *passage, struct respo
 {
     struct guard *guard = CONTAINER_OF(filter, struct guard, filter);
     guard->head = *head;
-    guard->head_ms = guard->has_ticket ? steady_ms() : 0;
+    guard->head_ms = guard->has_ticket ? clock_steady_ms() : 0;
     guard->is_holding = head->body_length <= HELD_MAX_BYTES &&
                         (passage->attempt.settlement.outcome == OUTCOME_FAILED
                              ? has_fallbacks(passage) && !grpc_is_call(&passage->exchange->request)

@@ -77,8 +77,7 @@ void idempotency_disguise_keys(struct arena *arena, const struct tenant *tenant,
         struct slice key = parse_key(arena, header->value);
         struct id id = key_id_of(tenant, key.length ? key : header->value);
         const char *quote = slice_starts_with(header->value, SLICE("\"")) ? "\"" : "";
-        header->value =
-            arena_format(arena, "%s%016" PRIx64 "%016" PRIx64 "%s", quote, id.high, id.low, quote);
+        header->value = arena_format(arena, "%s%s%s", quote, id_text(arena, id).data, quote);
     }
 }
 

@@ -11,7 +11,7 @@ static const struct {
 
 bool passage_settle(struct passage *passage)
 {
-    struct attempt *attempt = &passage->attempt;
+    struct upstream_attempt *attempt = &passage->attempt;
     if (!passage->call.hold)
         return true;
     if (attempt->forwarded_ns)
@@ -43,7 +43,7 @@ void passage_restart(struct passage *passage)
     REQUIRE(!passage->responded);
     end_attempt(passage, false);
     meter_restart(&passage->call);
-    passage->attempt = (struct attempt){0};
+    passage->attempt = (struct upstream_attempt){0};
     passage->step = STEP_PRICE;
 }
 
@@ -159,7 +159,7 @@ enum flow passage_offload(struct passage *passage, void (*work)(struct passage *
 
 static void abandon(struct passage *passage)
 {
-    struct attempt *attempt = &passage->attempt;
+    struct upstream_attempt *attempt = &passage->attempt;
     if (attempt->fetch && fetch_was_sent(attempt->fetch) &&
         attempt->settlement.outcome != OUTCOME_FAILED)
         attempt->settlement.outcome = passage->proxy->cutting ? OUTCOME_CUT : OUTCOME_HUNG_UP;
@@ -178,7 +178,7 @@ void passage_adopt(struct passage *passage)
 static void on_gone(void *context)
 {
     struct passage *passage = context;
-    struct attempt *attempt = &passage->attempt;
+    struct upstream_attempt *attempt = &passage->attempt;
     passage->caller_gone = true;
     bool is_awaited = attempt->outlives_caller || attempt->awaited_for;
     if (!is_awaited || !attempt->request_sent || passage->proxy->cutting) {

@@ -42,7 +42,7 @@ enum flow {
 };
 
 /* What starts afresh with each attempt. */
-struct attempt {
+struct upstream_attempt {
     const struct fallback *fallback; /* NULL for the first. */
     const struct reply *reply;       /* Given in place of the upstream's answer. */
     const struct stored *stored;     /* Likewise. */
@@ -76,7 +76,7 @@ struct passage {
     struct identifying identifying;
     struct own_visit *own_visit; /* A call under /_stint/ has this, and no route. */
 
-    struct attempt attempt;
+    struct upstream_attempt attempt;
     struct filter *filters; /* See relay.h. */
     enum flow relayed;      /* What is to happen once the filters have returned. */
     bool responded;
@@ -146,12 +146,6 @@ void passage_resume(struct passage *passage);
 
 /* What is to be tried if the attempt's upstream fails. */
 struct fallbacks guard_on_error(const struct passage *passage);
-
-/* Dollars for one call to the upstream that it is headed for. */
-static inline int64_t passage_price(const struct passage *passage)
-{
-    return facts_price(&passage->call.facts);
-}
 
 /* The exchange's events, once the call is forwarded. */
 void forward_request_body(struct passage *passage, struct piece piece);

@@ -16,7 +16,7 @@ struct proxy_worker {
     struct task cut;
 };
 
-/* Zero it and set the first six. */
+/* Zero it and set what comes before `own_views`. */
 struct proxy {
     struct meter *meter;
     struct stash *stash;

@@ -7,26 +7,9 @@
 
 #define KIND_NAME "queue_result"
 
-static struct slice id_text(struct arena *arena, struct id id)
-{
-    return arena_format(arena, "%016" PRIx64 "%016" PRIx64, id.high, id.low);
-}
-
 struct slice queued_path(struct arena *arena, struct id id)
 {
     return arena_format(arena, QUEUE_PATH "/%s", id_text(arena, id).data);
-}
-
-bool queued_id_parse(struct slice text, struct id *id)
-{
-    *id = (struct id){0};
-    for (size_t index = 0; index < text.length; index++) {
-        int digit = g_ascii_xdigit_value(text.data[index]);
-        if (digit < 0)
-            return false;
-        *id = (struct id){id->high << 4 | id->low >> 60, id->low << 4 | (uint64_t)digit};
-    }
-    return text.length == 2 * sizeof *id;
 }
 
 static void append_time(struct buffer *out, const char *name, int64_t time_ms)
@@ -127,11 +110,6 @@ bool queued_announce(struct source *source, const struct queued *call, struct ar
                          .tenant = call->tenant,
                          .body = buffer_slice(&body)};
     return true;
-}
-
-void queued_send(struct outbox *outbox)
-{
-    outbox_wake(outbox);
 }
 
 static enum attempt_outcome post_result(struct attempt *attempt)

@@ -8,7 +8,6 @@
 #define QUEUE_PATH "/_stint/queue"
 
 struct slice queued_path(struct arena *arena, struct id id);
-bool queued_id_parse(struct slice text, struct id *id);
 
 /* A JSON object. With no tenant, it has only the id, the state and the URL. */
 void queued_append(struct buffer *out, struct arena *arena, const struct queued *call);
@@ -19,10 +18,6 @@ void queued_answer_append(struct buffer *out, const struct unattended *unattende
 /* False if the file names no webhook for the call's tenant. */
 bool queued_announce(struct source *source, const struct queued *call, struct arena *arena,
                      struct message *message);
-
-/* Has such messages sent, after their commit. */
-struct outbox;
-void queued_send(struct outbox *outbox);
 
 /* Its context is the source. */
 extern const struct message_kind queued_message_kind;

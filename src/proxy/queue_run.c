@@ -1,4 +1,5 @@
 /* A queued call's tries. Each is a whole passage with no caller, and no fallbacks. */
+#include "outbox/outbox.h"
 #include "proxy/answer.h"
 #include "proxy/breaker.h"
 #include "proxy/failures.h"
@@ -38,7 +39,7 @@ static enum flow heed_breaker(struct passage *passage)
     struct breaker *breaker = passage->call.facts.upstream->breaker;
     if (!breaker)
         return FLOW_NEXT;
-    struct breaker_reading reading = breaker_read(breaker, clock_steady_ns() / MILLISECOND_NS);
+    struct breaker_reading reading = breaker_read(breaker, clock_steady_ms());
     if (reading.state != BREAKER_OPEN || reading.wait_ms <= 0)
         return FLOW_NEXT;
     passage->call.retry_after_ms = reading.wait_ms;
@@ -246,7 +247,7 @@ static bool announce(void *proxy, const struct queued *call, struct arena *arena
 
 static void wake_outbox(void *proxy)
 {
-    queued_send(((struct proxy *)proxy)->outbox);
+    outbox_wake(((struct proxy *)proxy)->outbox);
 }
 
 void proxy_run_queue(struct proxy *proxy, struct outbox *outbox, struct worker *const *workers,

@@ -97,7 +97,7 @@ void relay_failure(struct passage *passage, struct filter *filter, struct failur
 enum flow relay_unsent(struct passage *passage)
 {
     enum { PIECE_BYTES = 64 * 1024 };
-    struct attempt *attempt = &passage->attempt;
+    struct upstream_attempt *attempt = &passage->attempt;
     attempt->caller_is_full = false;
     do {
         struct slice data = slice_take(attempt->unsent, PIECE_BYTES);

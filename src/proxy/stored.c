@@ -20,7 +20,7 @@ void recording_await(const struct recording *recording, struct passage *passage)
 
 void recording_stop(struct recording *recording, struct passage *passage)
 {
-    struct attempt *attempt = &passage->attempt;
+    struct upstream_attempt *attempt = &passage->attempt;
     if (recording->body.length)
         buffers_return(passage, recording->body.length);
     buffer_free(&recording->body);
