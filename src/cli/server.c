@@ -149,6 +149,8 @@ static void begin_serving(struct server *server, const struct settings *settings
     alerts_start(server->alerts);
     for (size_t index = 0; index < server->worker_count; index++)
         g_ptr_array_add(server->workers, worker_start(index));
+    meter_set_workers(server->meter, (struct worker **)server->workers->pdata,
+                      server->worker_count);
     proxy_run_queue(&server->proxy, server->outbox, (struct worker **)server->workers->pdata,
                     server->worker_count);
     for (guint index = 0; index < server->listeners->len; index++)
@@ -240,6 +242,11 @@ enum status server_stop(struct server *server, struct problem *problem)
     registry_close(&server->registry);
     doors_close(&server->doors);
     struct departure departure = {.is_filed = clerk_stop(server->meter)};
+    if (server->workers->len) {
+        source_lock(server->source);
+        meter_set_workers(server->meter, NULL, 0);
+        source_unlock(server->source);
+    }
     g_ptr_array_unref(server->workers);
     g_clear_pointer(&server->proxy.breakers, breakers_free);
     g_clear_pointer(&server->proxy.flights, flights_free);

@@ -240,6 +240,9 @@ static void publish(struct opening *opening)
     if (!opening->needed)
         meter->opened_revision = draft->revision;
     source_publish(meter->source, draft);
+    /* A call that has just found the old policy current is in the journal once its turn is over. */
+    if (opening->needed)
+        workers_await_turn(meter->workers, meter->worker_count);
     struct problem problem;
     if (opening->needed && (ledger_scan_rest(meter->ledger, &opening->scan, &problem) != OK ||
                             apply_sums(opening, false, &problem) != OK))
@@ -247,6 +250,12 @@ static void publish(struct opening *opening)
     meter->opened_revision = draft->revision;
     meter->epoch++;
     waiting_wake(meter->waiting, OPENING_LINE);
+}
+
+void meter_set_workers(struct meter *meter, struct worker *const *workers, size_t count)
+{
+    meter->workers = workers;
+    meter->worker_count = count;
 }
 
 void meter_adopt_site(struct meter *meter, struct site *site)

@@ -12,3 +12,7 @@ MUST_USE enum status meter_apply(struct meter *meter, const struct change *chang
 
 /* Readies a site that has just been read, before the first draft that has it is applied. */
 void meter_adopt_site(struct meter *meter, struct site *site);
+
+/* Under the write lock. Borrows the workers before they admit a call, and is called with none
+ * before they stop. */
+void meter_set_workers(struct meter *meter, struct worker *const *workers, size_t count);

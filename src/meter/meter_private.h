@@ -13,8 +13,10 @@ struct meter {
     struct tallies *tallies;
     struct holds *holds;
     struct turned_away *turned_away;
-    struct leases *leases; /* NULL on a single node. */
-    struct clerk *clerk;   /* NULL on a single node. */
+    struct leases *leases;         /* NULL on a single node. */
+    struct clerk *clerk;           /* NULL on a single node. */
+    struct worker *const *workers; /* Those that run. Under the source's write lock. */
+    size_t worker_count;
     struct timeline timeline;
     sighting_function *watcher; /* May be NULL. */
     void *watcher_context;

@@ -1,5 +1,6 @@
 #include "net/loop.h"
 
+#include <semaphore.h>
 #include <time.h>
 
 /* Chores beget chores. After this many generations the sockets get their turn. */
@@ -139,6 +140,30 @@ void worker_post(struct worker *worker, struct task *task)
     }
     worker->last_task = task;
     pthread_mutex_unlock(&worker->lock);
+}
+
+struct roll_call {
+    struct task task;
+    sem_t *present;
+};
+
+static void answer_roll_call(struct task *task)
+{
+    sem_post(CONTAINER_OF(task, struct roll_call, task)->present);
+}
+
+void workers_await_turn(struct worker *const *workers, size_t count)
+{
+    g_autofree struct roll_call *calls = g_new(struct roll_call, count);
+    sem_t present;
+    sem_init(&present, 0, 0);
+    for (size_t index = 0; index < count; index++) {
+        calls[index] = (struct roll_call){{.run = answer_roll_call}, &present};
+        worker_post(workers[index], &calls[index].task);
+    }
+    for (size_t answered = 0; answered < count;)
+        answered += sem_wait(&present) == 0;
+    sem_destroy(&present);
 }
 
 void worker_defer(struct worker *worker, struct chore *chore)

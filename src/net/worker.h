@@ -25,6 +25,8 @@ struct task {
 
 /* From any thread. Tasks run in order, on a later turn of the loop. */
 void worker_post(struct worker *worker, struct task *task);
+/* Blocks until each of these running workers has returned to its loop. Not from a worker. */
+void workers_await_turn(struct worker *const *workers, size_t count);
 
 /* Work put off until the stack has unwound. Removing its link cancels it. */
 struct chore {
