@@ -8,7 +8,7 @@
 
 enum {
     TALLY_BYTES_USUAL = 48 * 1024 * 1024,
-    TALLY_BYTES_MAX = 4 * TALLY_BYTES_USUAL,
+    TALLY_BYTES_MAX = 192 * 1024 * 1024,
     TALLY_BYTES_FOR_TENANT = 2048,
     RECORDS_PER_TURN = 1024, /* Then a reader can have the lock. */
     COMMIT_EVERY_MS = 30000,
