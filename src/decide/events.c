@@ -18,7 +18,8 @@ static enum status resolve_alone(const struct question *question, const struct a
 {
     struct call *call = &entry->call;
     if (question->has_time && question->time_ms > asker->now_ms + AHEAD_MAX_MS)
-        return problem_at(problem, ERROR_INVALID, "time", "this time is in the future");
+        return problem_at(problem, ERROR_INVALID, "time",
+                          "this time is more than 5 minutes in the future");
     if (question_resolve(question, asker, NULL, call, problem) != OK)
         return problem->status;
     if (call->refusal != OK)

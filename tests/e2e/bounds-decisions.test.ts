@@ -72,7 +72,7 @@ bound("An event's `time`, ahead of now", async (most) => {
   assert.equal((await ahead(most)).status, 200);
   // Now moves on while the call is on its way.
   await eventually(async () =>
-    assert.match((await ahead(most + 500)).text, /"status":400.*future/),
+    assert.match((await ahead(most + 500)).text, /"status":400.*5 minutes/),
   );
 });
 
