@@ -1,9 +1,8 @@
 // ./dev coverage: runs the tests in a gcov build, and holds the share of lines run to its goals.
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, readFileSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
 
-import { build } from './process.ts';
+import { build, capture } from './process.ts';
 
 const DIRECTORY = 'build-coverage';
 const REPORT = `${DIRECTORY}/report`;
@@ -31,16 +30,17 @@ function forgetCounts(which: 'all' | 'stale'): void {
   succeeds('find', [DIRECTORY, '-name', '*.gcda', ...(which === 'all' ? [] : stale), '-delete']);
 }
 
-function measure(): FileSummary[] {
+async function measure(): Promise<FileSummary[]> {
   mkdirSync(REPORT, { recursive: true });
-  const measured = succeeds('gcovr', [
+  const { code, stderr } = await capture('gcovr', [
     DIRECTORY,
     '--filter=src/',
-    `-j${availableParallelism()}`,
+    // Counters that threads race for can come out below zero.
+    '--gcov-ignore-parse-errors',
     `--json-summary=${REPORT}/summary.json`,
     `--txt=${REPORT}/missed.txt`,
   ]);
-  if (!measured) process.exit(1);
+  if (code !== 0) throw new Error(`gcovr failed:\n${stderr}`);
   const summary = readFileSync(`${REPORT}/summary.json`, 'utf8');
   return (JSON.parse(summary) as { files: FileSummary[] }).files;
 }
@@ -64,7 +64,7 @@ forgetCounts(filters.length ? 'stale' : 'all');
 const runner = [...process.execArgv, 'scripts/test.ts', '--coverage', ...filters];
 const passed = succeeds(process.execPath, runner);
 
-const files = measure();
+const files = await measure();
 const folderOf = ({ filename }: FileSummary): string => filename.split('/')[1] ?? '';
 const inFolder = (folder: string): FileSummary[] => files.filter((f) => folderOf(f) === folder);
 console.log();
