@@ -229,8 +229,10 @@ enum status nodes_prune_departed(struct store *store, struct problem *problem)
 {
     static const char *const texts[] = {
         "UPDATE nodes SET pruned_ms = $1 WHERE pruned_ms < $1 AND " LONG_GONE
-        " AND EXISTS (SELECT 1 FROM counters WHERE counters.node = nodes.node AND until_ms <= $1)",
+        " AND EXISTS (SELECT 1 FROM counters WHERE counters.node = nodes.node AND until_ms <= $1"
+        " UNION ALL SELECT 1 FROM bundles WHERE bundles.node = nodes.node AND until_ms <= $1)",
         "DELETE FROM counters WHERE until_ms <= $1 AND " LONG_GONE,
+        "DELETE FROM bundles WHERE until_ms <= $1 AND " LONG_GONE,
     };
     struct transaction *transaction = sql_begin(store, STORE_READ_WRITE);
     int64_t horizon_ms = sql_now_ms(transaction) - DAY_MS;
