@@ -76,6 +76,7 @@ struct pass {
                         struct problem *problem);
     size_t count;
     size_t good;
+    bool is_batch;
     struct entry *entries;
 };
 
@@ -91,10 +92,12 @@ static enum status resolve(const struct pass *pass, const struct question *quest
     hindsight->outcome = outcome_of_status(hindsight->status);
     const struct tenant *tenant = entry->call.facts.tenant;
     struct slice name = tenant ? tenant->owner.name : hindsight->event.labels[LABEL_TENANT];
+    struct slice space = source.length
+                             ? arena_format(asker->arena, "event %.*s", SLICE_PRINT(source))
+                             : SLICE("event ");
     if (question->id.length)
-        hindsight->once =
-            once_of(arena_format(asker->arena, "event %.*s", SLICE_PRINT(source)),
-                    asker_id_owner(asker, name), question->id, question_fingerprint(question));
+        hindsight->once = once_of(space, asker_id_owner(asker, name), question->id,
+                                  question_fingerprint(question));
     return OK;
 }
 
@@ -145,6 +148,11 @@ static enum status read_event(struct pass *pass, const struct headers *headers,
     return status == OK ? pass->step(pass, &question, source, problem) : status;
 }
 
+static enum status fail_at_item(const struct pass *pass, struct problem *problem)
+{
+    return pass->is_batch ? problem_in_item(problem, pass->good) : problem->status;
+}
+
 /* Stops at the first that fails. */
 static enum status run_pass(struct pass *pass, const struct headers *headers,
                             const struct buffer *body, struct problem *problem)
@@ -155,11 +163,11 @@ static enum status run_pass(struct pass *pass, const struct headers *headers,
     if (((body->length || !is_binary) && question_scan(body, &root, problem) != OK) ||
         (!is_binary && question_count(root, &pass->count, problem) != OK))
         return problem->status;
-    bool is_batch = !is_binary && node_is(root, NODE_ARRAY);
+    bool is_batch = pass->is_batch = !is_binary && node_is(root, NODE_ARRAY);
     for (const struct json_node *item = is_batch ? root + 1 : root; pass->good < pass->count;
          pass->good++) {
         if (read_event(pass, is_binary ? headers : NULL, item, problem) != OK)
-            return is_batch ? problem_in_item(problem, pass->good) : problem->status;
+            return fail_at_item(pass, problem);
         item = is_batch ? item + item->size : NULL;
     }
     return OK;
@@ -210,7 +218,23 @@ static enum status prepare_entry(struct pass *pass, const struct question *quest
     if (!pass->entries)
         pass->entries = arena_allocate(pass->asker->arena, pass->count * sizeof *pass->entries);
     struct entry *entry = &pass->entries[pass->good];
-    return resolve(pass, question, source, entry, problem) ?: take_id(pass->asker, entry, problem);
+    if (resolve(pass, question, source, entry, problem) != OK)
+        return problem->status;
+    if (question->id.length)
+        receipts_prefetch(meter_receipts(pass->asker->meter), entry->hindsight.once.receipt.id);
+    return OK;
+}
+
+/* After the pass, in which their waits for memory overlapped. Leaves `good` at one that fails. */
+static enum status take_ids(struct pass *pass, struct problem *problem)
+{
+    for (size_t index = 0; index < pass->good; index++) {
+        if (take_id(pass->asker, &pass->entries[index], problem) != OK) {
+            pass->good = index;
+            return fail_at_item(pass, problem);
+        }
+    }
+    return OK;
 }
 
 static enum status record_all(const struct asker *asker, struct entry *entries, size_t count,
@@ -234,6 +258,7 @@ enum status events_record(struct event_round *round, const struct asker *asker,
 {
     struct pass pass = {asker, round, .step = prepare_entry};
     enum status status = run_pass(&pass, headers, body, problem);
+    status = take_ids(&pass, problem) ?: status;
     if (status == OK && pass.count)
         status = record_all(asker, pass.entries, pass.count, counts, problem);
     for (size_t index = 0; index < pass.good; index++) {

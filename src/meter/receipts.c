@@ -3,16 +3,9 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "meter/receipt_set.h"
 
 enum { SHARD_COUNT = 256, SWEEP_BUDGET = 32768, STATE_BITS = 2 };
-
-struct entry {
-    struct id id;
-    struct share *share;
-    uint64_t fingerprint;
-    int64_t until_ms;
-    enum receipt_state state;
-};
 
 struct share {
     uint64_t owner;
@@ -21,7 +14,7 @@ struct share {
 
 struct shard {
     pthread_mutex_t lock;
-    GHashTable *entries;
+    struct receipt_set entries;
     int64_t earliest_ms; /* No entry ends before this. */
 };
 
@@ -38,8 +31,7 @@ struct receipts *receipts_create(void)
     struct receipts *receipts = g_new0(struct receipts, 1);
     for (size_t index = 0; index < SHARD_COUNT; index++)
         receipts->shards[index] =
-            (struct shard){PTHREAD_MUTEX_INITIALIZER,
-                           g_hash_table_new_full(id_hash, id_match, g_free, NULL), NEVER_MS};
+            (struct shard){PTHREAD_MUTEX_INITIALIZER, .earliest_ms = NEVER_MS};
     pthread_mutex_init(&receipts->shares_lock, NULL);
     receipts->shares = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     return receipts;
@@ -48,7 +40,7 @@ struct receipts *receipts_create(void)
 void receipts_free(struct receipts *receipts)
 {
     for (size_t index = 0; index < SHARD_COUNT; index++)
-        g_hash_table_destroy(receipts->shards[index].entries);
+        g_free(receipts->shards[index].entries.places);
     g_hash_table_destroy(receipts->shares);
     g_free(receipts);
 }
@@ -87,30 +79,30 @@ static struct shard *lock_shard(struct receipts *receipts, struct id id)
     return shard;
 }
 
-static bool has_ended(const struct entry *entry, int64_t now_ms)
+static bool has_ended(const struct known_id *entry, int64_t now_ms)
 {
     return entry->until_ms <= now_ms && entry->state != RECEIPT_IN_FLIGHT;
 }
 
-static void forget(struct receipts *receipts, struct shard *shard, struct entry *entry)
+static void forget(struct receipts *receipts, struct shard *shard, struct known_id *entry)
 {
     share_return(receipts, entry->share);
-    g_hash_table_remove(shard->entries, entry);
+    receipt_set_remove(&shard->entries, entry);
 }
 
 static bool add(struct receipts *receipts, struct shard *shard, const struct receipt *receipt,
                 enum receipt_state state, int64_t most)
 {
-    struct entry entry = {receipt->id, share_take(receipts, receipt->owner, most),
-                          receipt->fingerprint & FINGERPRINT_MASK, receipt->until_ms, state};
+    struct known_id entry = {receipt->id, share_take(receipts, receipt->owner, most),
+                             receipt->until_ms, receipt->fingerprint & FINGERPRINT_MASK, state};
     if (!entry.share)
         return false;
-    g_hash_table_add(shard->entries, g_memdup2(&entry, sizeof entry));
+    receipt_set_add(&shard->entries, &entry);
     shard->earliest_ms = MIN(shard->earliest_ms, entry.until_ms);
     return true;
 }
 
-static enum receipt_state state_of(const struct entry *entry, struct receipt *receipt,
+static enum receipt_state state_of(const struct known_id *entry, struct receipt *receipt,
                                    int64_t now_ms)
 {
     if (!entry || has_ended(entry, now_ms))
@@ -124,12 +116,19 @@ enum receipt_state receipts_look(struct receipts *receipts, struct receipt *rece
 {
     struct shard *shard = lock_shard(receipts, receipt->id);
     enum receipt_state state =
-        state_of(g_hash_table_lookup(shard->entries, &receipt->id), receipt, now_ms);
+        state_of(receipt_set_find(&shard->entries, receipt->id), receipt, now_ms);
     pthread_mutex_unlock(&shard->lock);
     return state;
 }
 
-static struct receipt receipt_of(const struct entry *entry)
+void receipts_prefetch(struct receipts *receipts, struct id id)
+{
+    struct shard *shard = lock_shard(receipts, id);
+    receipt_set_prefetch(&shard->entries, id);
+    pthread_mutex_unlock(&shard->lock);
+}
+
+static struct receipt receipt_of(const struct known_id *entry)
 {
     return (struct receipt){entry->id, entry->share->owner, entry->fingerprint, entry->until_ms,
                             entry->state};
@@ -138,7 +137,7 @@ static struct receipt receipt_of(const struct entry *entry)
 struct receipt receipts_read(struct receipts *receipts, struct id id, int64_t now_ms)
 {
     struct shard *shard = lock_shard(receipts, id);
-    const struct entry *entry = g_hash_table_lookup(shard->entries, &id);
+    const struct known_id *entry = receipt_set_find(&shard->entries, id);
     bool is_journalled = entry && entry->state != RECEIPT_IN_FLIGHT && !has_ended(entry, now_ms);
     struct receipt receipt = is_journalled ? receipt_of(entry) : (struct receipt){.id = id};
     pthread_mutex_unlock(&shard->lock);
@@ -149,12 +148,10 @@ void receipts_list(struct receipts *receipts, GArray *out)
 {
     for (struct shard *shard = receipts->shards; shard < receipts->shards + SHARD_COUNT; shard++) {
         pthread_mutex_lock(&shard->lock);
-        GHashTableIter each;
-        g_hash_table_iter_init(&each, shard->entries);
-        for (struct entry *entry; g_hash_table_iter_next(&each, (void **)&entry, NULL);) {
-            struct receipt receipt = receipt_of(entry);
-            if (entry->state != RECEIPT_IN_FLIGHT)
-                g_array_append_val(out, receipt);
+        for (size_t place = 0; place < shard->entries.capacity; place++) {
+            const struct known_id *entry = &shard->entries.places[place];
+            if (entry->share && entry->state != RECEIPT_IN_FLIGHT)
+                g_array_append_vals(out, (struct receipt[]){receipt_of(entry)}, 1);
         }
         pthread_mutex_unlock(&shard->lock);
     }
@@ -164,7 +161,7 @@ enum receipt_state receipts_take(struct receipts *receipts, struct receipt *rece
                                  int64_t now_ms)
 {
     struct shard *shard = lock_shard(receipts, receipt->id);
-    struct entry *entry = g_hash_table_lookup(shard->entries, &receipt->id);
+    struct known_id *entry = receipt_set_find(&shard->entries, receipt->id);
     enum receipt_state state = state_of(entry, receipt, now_ms);
     receipt->journalled = RECEIPT_NEW;
     if (state == RECEIPT_NEW) {
@@ -188,7 +185,7 @@ struct charge receipt_charge(const struct receipt *receipt, enum receipt_state s
 void receipts_close(struct receipts *receipts, const struct receipt *receipt)
 {
     struct shard *shard = lock_shard(receipts, receipt->id);
-    struct entry *entry = g_hash_table_lookup(shard->entries, &receipt->id);
+    struct known_id *entry = receipt_set_find(&shard->entries, receipt->id);
     REQUIRE(entry && entry->state == RECEIPT_IN_FLIGHT);
     if (receipt->journalled == RECEIPT_NEW)
         forget(receipts, shard, entry);
@@ -200,7 +197,7 @@ void receipts_close(struct receipts *receipts, const struct receipt *receipt)
 void receipts_withdraw(struct receipts *receipts, const struct charge *withdrawal)
 {
     struct shard *shard = lock_shard(receipts, withdrawal->counter);
-    struct entry *entry = g_hash_table_lookup(shard->entries, &withdrawal->counter);
+    struct known_id *entry = receipt_set_find(&shard->entries, withdrawal->counter);
     if (entry && entry->state == RECEIPT_CHARGED && entry->until_ms == withdrawal->until_ms)
         forget(receipts, shard, entry);
     pthread_mutex_unlock(&shard->lock);
@@ -218,7 +215,7 @@ void receipts_restore(struct receipts *receipts, const struct charge *sum)
     bool is_charged = amount % (1U << STATE_BITS) == RECEIPT_CHARGED;
     struct shard *shard = lock_shard(receipts, receipt.id);
     /* After the clock was set back, an earlier use of the id may not have ended yet. */
-    struct entry *earlier = g_hash_table_lookup(shard->entries, &receipt.id);
+    struct known_id *earlier = receipt_set_find(&shard->entries, receipt.id);
     if (earlier)
         forget(receipts, shard, earlier);
     add(receipts, shard, &receipt, is_charged ? RECEIPT_CHARGED : RECEIPT_UNKNOWN, INT64_MAX);
@@ -228,18 +225,16 @@ void receipts_restore(struct receipts *receipts, const struct charge *sum)
 /* Returns how many entries it looked at. */
 static size_t sweep_shard(struct receipts *receipts, struct shard *shard, int64_t now_ms)
 {
-    size_t seen = g_hash_table_size(shard->entries);
+    size_t seen = shard->entries.count;
     shard->earliest_ms = NEVER_MS;
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, shard->entries);
-    for (struct entry *entry; g_hash_table_iter_next(&each, (void **)&entry, NULL);) {
-        if (has_ended(entry, now_ms)) {
-            share_return(receipts, entry->share);
-            g_hash_table_iter_remove(&each);
-        } else {
+    for (size_t place = 0; place < shard->entries.capacity; place++) {
+        struct known_id *entry = &shard->entries.places[place];
+        while (entry->share && has_ended(entry, now_ms))
+            forget(receipts, shard, entry);
+        if (entry->share)
             shard->earliest_ms = MIN(shard->earliest_ms, entry->until_ms);
-        }
     }
+    receipt_set_shrink(&shard->entries);
     return seen;
 }
 

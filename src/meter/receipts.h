@@ -40,6 +40,9 @@ void receipts_free(struct receipts *receipts);
 MUST_USE enum receipt_state receipts_take(struct receipts *receipts, struct receipt *receipt,
                                           int64_t most, int64_t now_ms);
 
+/* Asks the processor for the memory that a search for this id will read. */
+void receipts_prefetch(struct receipts *receipts, struct id id);
+
 /* What receipts_take would say, given room. Takes nothing. */
 enum receipt_state receipts_look(struct receipts *receipts, struct receipt *receipt,
                                  int64_t now_ms);

@@ -181,6 +181,23 @@ TEST(a_boot_only_rises_and_only_for_the_latest_copy)
     assert_int_equal(enrol(10, 15, 2, &boot), OK);
 }
 
+TEST(ids_of_a_node_that_has_long_gone_are_pruned_once_they_have_ended)
+{
+    if (!store_is_shared(store))
+        skip();
+    uint64_t boot = 0;
+    assert_int_equal(enrol(0, 11, 1, &boot), OK);
+    run_script(
+        "UPDATE node_register SET state = 1, ended_ms = 1;"
+        "INSERT INTO bundles VALUES (7, 1, 1, ''), (7, 2, 9000000000000, ''), (8, 4, 1, '')");
+    assert_int_equal(nodes_prune_departed(store, &problem), OK);
+    struct transaction *transaction = sql_begin(store, STORE_READ_ONLY);
+    struct statement *query = sql_prepare(transaction, "SELECT sum(number) FROM bundles");
+    assert_true(sql_step(query));
+    assert_int_equal(sql_integer(query), 2 + 4);
+    assert_int_equal(sql_end(transaction, &problem), OK);
+}
+
 TEST(the_first_failure_undoes_the_whole_transaction)
 {
     struct transaction *transaction = sql_begin(store, STORE_READ_WRITE);
@@ -288,6 +305,7 @@ int main(void)
         STORE_TEST(a_query_goes_on_around_other_statements),
         STORE_TEST(a_rollup_may_have_eight_long_labels),
         STORE_TEST(a_boot_only_rises_and_only_for_the_latest_copy),
+        STORE_TEST(ids_of_a_node_that_has_long_gone_are_pruned_once_they_have_ended),
         STORE_TEST(the_first_failure_undoes_the_whole_transaction),
         STORE_TEST(a_reader_keeps_its_snapshot_and_waits_for_no_writer),
         STORE_TEST(a_large_write_leaves_no_long_log_for_the_next),
