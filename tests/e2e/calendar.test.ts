@@ -185,6 +185,15 @@ test('a clock that steps back reopens no spent period, also across a restart', a
   assert.equal((await stint.call('/', by())).status, 429);
 });
 
+test('a clock that was years ahead leaves no quota spent once it is put right', async () => {
+  const stint = await startAt('2031-03-10T12:00Z', { quota: 1, per: 'day' });
+  assert.deepEqual(await stint.statuses(2, '/', by()), [200, 429]);
+  await stint.stop();
+  stint.clock.set('2027-03-10T12:00Z');
+  await stint.start();
+  await assertResets(stint, ['2027-03-11T00:00Z']);
+});
+
 test('a call belongs to the period in which it was admitted', async () => {
   const limits = { cap: { quota: 1, per: 'month' } };
   const { stint, upstream } = await startGateway(limits, {}, { time: '2027-03-31T23:50Z' });

@@ -107,6 +107,10 @@ for (const [form, text] of Object.entries({
     'control: 127.0.0.1:0',
     'control: *any',
   ),
+  'merged mappings, where its own keys and then the first win': VALID.replace(
+    'quota: 2, per: month',
+    '<<: [{ quota: 2, per: never }, { quota: 9 }], per: month',
+  ),
   'JSON syntax': JSON.stringify(parse(VALID), null, '\t'),
 })) {
   test(`a config with ${form} reads like a clean one`, async () => {

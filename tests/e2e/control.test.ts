@@ -10,6 +10,7 @@ import {
   startGateway,
   test,
 } from './support/index.ts';
+import { openApi } from './support/openapi.ts';
 
 test('health, readiness and metrics are open, and all of /v1 needs the admin token', async () => {
   const { stint } = await startGateway();
@@ -166,4 +167,9 @@ test('every log line is a JSON event, and calls are logged only when asked', asy
     stint.logs.filter((line) => line.tenant === 'acme' && line.status === 200).length,
     1,
   );
+});
+
+test('the control port serves its OpenAPI document', async () => {
+  const { stint } = await startGateway();
+  assert.deepEqual((await stint.admin('/openapi.json')).paths, openApi().paths);
 });

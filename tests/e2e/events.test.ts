@@ -102,6 +102,21 @@ test('a late event lands in its own period, with its overage, and moves only cou
   assert.deepEqual(await used(), [1, 1221, 1]);
 });
 
+test("a late event's overage under a key's quota goes by that key's usage alone", async () => {
+  const limits = { own: { quota: 100, per: 'month', on_exceed: 'overage' } };
+  const keys = { main: { secret: KEY, limits }, other: { secret: by('other').key } };
+  const config = { tenants: { acme: { keys } } };
+  const { stint, check, total } = await startDeciding({}, config, { time: '2027-03-31T20:00:00Z' });
+  await check({ cost: 80 });
+  await check({ cost: 500, key: by('other').key });
+  stint.clock.set('2027-04-01T00:03:00Z');
+  await post(stint, { key: KEY, cost: 30, time: '2027-03-31T23:58:00Z' });
+  assertHas(await total({ from: '2027-03-01', to: '2027-04-01' }), {
+    credits: 610,
+    overage: { 'key/main/own': 10 },
+  });
+});
+
 test('CloudEvents are read in structured, batched and binary mode', async () => {
   const { stint, total } = await startDeciding();
   const attributes = {

@@ -75,6 +75,19 @@ test('of ten calls that hold 30 cents each against a dollar, three run', async (
   assertHas(await stint.limit('acme', 'ai'), { used: '0.9', held: '0' });
 });
 
+test('quotas of input and of output tokens each count and refuse their own side', async () => {
+  const side = (quota, unit) => ({ quota, unit, per: 'lifetime' });
+  const limits = { prompts: side(1000, 'input_tokens'), answers: side(50, 'output_tokens') };
+  const { stint, chat } = await startLlm(limits, { input: 8, words: words(20) });
+  assert.equal((await chat({ max_tokens: 40 })).status, 200);
+  assertHas(await stint.limit('acme', 'prompts'), { used: 8, held: 0 });
+  assertHas(await stint.limit('acme', 'answers'), { used: 20, held: 0 });
+  assert.equal((await chat({ max_tokens: 31 })).json.error.limit, 'answers');
+  const long = { max_tokens: 30, ...saying(' the'.repeat(1000)) };
+  assert.equal((await chat(long)).json.error.limit, 'prompts');
+  assert.equal((await chat({ max_tokens: 30 })).status, 200);
+});
+
 test('a long prompt with no output cap is refused before the provider sees it', async () => {
   const { provider, chat } = await startLlm(usd(0.1, { per: 'month' }));
   const { status, json, headers } = await chat({

@@ -114,6 +114,25 @@ TEST(an_undone_call_leaves_no_trace)
     counters_free(counters);
 }
 
+TEST(usage_that_could_not_be_recorded_leaves_a_quota_and_a_window_as_they_were)
+{
+    struct counters *counters = counters_create(roomy);
+    const struct rule rules[] = {{FORM_QUOTA, .per = PER_LIFETIME, .amount = 10},
+                                 {FORM_WINDOW, .span_ms = HOUR_MS, .amount = 10}};
+    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
+        struct claim kept = claim_of(rule, 1, 3);
+        struct claim undone = claim_of(rule, 1, 6);
+        assert_true(spend(counters, &kept, after(0)));
+        assert_true(spend(counters, &undone, after(MINUTE_MS)));
+        counters_undo(counters, &undone, after(MINUTE_MS));
+        struct claim rest = claim_of(rule, 1, 8);
+        assert_false(spend(counters, &rest, after(MINUTE_MS)));
+        rest = claim_of(rule, 1, 7);
+        assert_true(spend(counters, &rest, after(MINUTE_MS)));
+    }
+    counters_free(counters);
+}
+
 TEST(sums_stop_at_the_end_of_the_range)
 {
     struct counters *counters = counters_create(roomy);
@@ -184,6 +203,7 @@ int main(void)
         cmocka_unit_test(a_busy_window_frees_late_by_less_than_a_slot_and_never_early),
         cmocka_unit_test(newcomers_to_a_full_table_share_one_counter_until_there_is_room),
         cmocka_unit_test(an_undone_call_leaves_no_trace),
+        cmocka_unit_test(usage_that_could_not_be_recorded_leaves_a_quota_and_a_window_as_they_were),
         cmocka_unit_test(sums_stop_at_the_end_of_the_range),
         cmocka_unit_test(threads_admit_exactly_the_quota),
     };
