@@ -20,7 +20,7 @@ static inline void arena_start(struct arena *arena, void *memory, size_t size)
     *arena = (struct arena){.next = memory, .left = size};
 }
 
-void *arena_allocate_block(struct arena *arena, size_t size);
+SELDOM_CALLED void *arena_allocate_block(struct arena *arena, size_t size);
 
 /* What an allocation takes. An arena also keeps one byte free. */
 static inline size_t arena_rounded(size_t size)

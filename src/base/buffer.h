@@ -12,7 +12,7 @@ struct buffer {
     struct arena *arena;
 };
 
-void buffer_grow(struct buffer *buffer, size_t room);
+SELDOM_CALLED void buffer_grow(struct buffer *buffer, size_t room);
 
 /* Makes `room` bytes writable after the end, and returns them. The length stays. */
 static inline char *buffer_reserve(struct buffer *buffer, size_t room)

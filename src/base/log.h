@@ -10,7 +10,8 @@ extern const char *const log_level_names[LOG_LEVEL_COUNT + 1];
 void log_set_level(enum log_level level);
 
 /* `event` is a fixed word to search by; the message is for people. */
-PRINTF_LIKE(3) void log_message(enum log_level level, const char *event, const char *format, ...);
+SELDOM_CALLED PRINTF_LIKE(3) void log_message(enum log_level level, const char *event,
+                                              const char *format, ...);
 
 /* Adds the members of `fields` to the line, and takes that reference. */
 void log_fields(enum log_level level, const char *event, json_t *fields);

@@ -51,12 +51,11 @@ struct problem {
 };
 
 /* Clears the field, and returns `status`. */
-PRINTF_LIKE(3)
-enum status problem_set(struct problem *problem, enum status status, const char *format, ...);
+SELDOM_CALLED PRINTF_LIKE(3) enum status
+    problem_set(struct problem *problem, enum status status, const char *format, ...);
 
-PRINTF_LIKE(4)
-enum status problem_at(struct problem *problem, enum status status, const char *field,
-                       const char *format, ...);
+SELDOM_CALLED PRINTF_LIKE(4) enum status problem_at(struct problem *problem, enum status status,
+                                                    const char *field, const char *format, ...);
 
 /* Starts an application/problem+json object and leaves it open for more members and its "}".
  * `detail` may be NULL. */
