@@ -64,12 +64,17 @@ static inline uint64_t get_unsigned(struct input *input)
         return (uint8_t)*input->next++;
     }
     uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64 && input->left; shift += 7) {
-        uint8_t byte = (uint8_t)*input->next++;
-        input->left--;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
+#pragma GCC unroll 10
+    for (size_t index = 0; index < VARINT_MAX; index++) {
+        if (index == input->left)
+            break;
+        uint8_t byte = (uint8_t)input->next[index];
+        value |= (uint64_t)(byte & 0x7f) << 7 * index;
+        if (byte < 0x80) {
+            input->next += index + 1;
+            input->left -= index + 1;
             return value;
+        }
     }
     *input = (struct input){.next = input->next, .broken = true};
     return 0;

@@ -30,7 +30,7 @@ static uint64_t cut_sequence(const struct fold *fold)
 }
 
 /* Notes all but the record's sums. False if it cannot be understood. */
-static bool take_record(struct fold *fold, size_t *grouped)
+static bool take_record(struct fold *fold)
 {
     struct reader *reader = fold->reader;
     /* Nearly every hold is settled within moments, and never needs decoding. */
@@ -39,10 +39,10 @@ static bool take_record(struct fold *fold, size_t *grouped)
         summaries_reach(fold->segments, reader->at);
         return true;
     }
-    struct decoded *record = &fold->group[*grouped];
-    if (!reader_decode_copy(reader, &fold->group_bodies[*grouped], record))
+    struct decoded *record = &fold->group->records[fold->group->count];
+    if (!reader_decode_copy(reader, &fold->group_bodies[fold->group->count], record))
         return false;
-    ++*grouped;
+    tally_expect(&fold->tally, fold->group);
     pulse_add(&fold->pulse, record);
     if (record->event.kind == EVENT_RESERVATION)
         holds_add(fold->holds, reader->frame.sequence, reader->frame.body);
@@ -67,20 +67,18 @@ void fold_records(struct fold *fold, struct position end, size_t count)
     struct reader *reader = fold->reader;
     reader->at = fold->progress.position;
     reader->problem.status = OK;
-    size_t grouped = 0;
-    for (; count && reader_next(reader, end) && take_record(fold, &grouped); count--) {
+    for (; count && reader_next(reader, end) && take_record(fold); count--) {
         fold->progress.position = reader->at;
         fold->vouched = reader->frame.synced;
         if (reader->at.sequence % LANDMARK_EVERY == 0)
             *fold_landmark(fold, reader->at.sequence) = reader->at;
-        if (grouped < GROUP_RECORDS)
+        if (fold->group->count < GROUP_RECORDS)
             continue;
-        tally_add(&fold->tally, fold->group, grouped);
-        grouped = 0;
+        tally_add(&fold->tally, fold->group);
         if (fold_is_full(fold))
             break;
     }
-    tally_add(&fold->tally, fold->group, grouped);
+    tally_add(&fold->tally, fold->group);
     fold->folded = fold->progress.position.sequence;
 }
 

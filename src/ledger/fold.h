@@ -26,7 +26,7 @@ struct fold {
 
     pthread_mutex_t lock; /* Guards all down to the next blank line. Workers never take it. */
     struct reader *reader;
-    struct decoded *group; /* GROUP_RECORDS on their way into the tally. */
+    struct record_group *group;
     struct buffer group_bodies[GROUP_RECORDS];
     struct progress progress; /* With the tally. */
     struct progress committed;

@@ -40,7 +40,8 @@ static enum status settle_open_holds(struct ledger *ledger, struct problem *prob
         lost->event.hold = hold->sequence;
         fold->progress.latest_ms = MAX(fold->progress.latest_ms, lost->event.time_ms);
         if (!ledger->journal) {
-            tally_add(&fold->tally, lost, 1);
+            tally_add_usage(&fold->tally, lost);
+            counters_add_charges(&fold->tally.counters, &lost->event, INT64_MIN);
             g_hash_table_remove(fold->holds, GSIZE_TO_POINTER(hold->sequence));
         } else if (journal_append(ledger->journal, &lost->event) != OK) {
             return problem_set(problem, ERROR_UNAVAILABLE,

@@ -122,7 +122,7 @@ enum status fold_recover(struct fold *fold, const struct archive *archive, struc
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .batch_changed = PTHREAD_COND_INITIALIZER,
         .reader = reader_new(archive, JOURNAL_START),
-        .group = g_new(struct decoded, GROUP_RECORDS),
+        .group = g_new0(struct record_group, 1),
         .landmarks = g_new0(struct position, LANDMARK_COUNT),
         .shipped_lock = PTHREAD_MUTEX_INITIALIZER,
         .first_segment = archive->lowest,

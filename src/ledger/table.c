@@ -39,9 +39,29 @@ static struct table_slot *slot_for(const struct table *table, struct slice key, 
     return slot;
 }
 
+void *table_find_sought(const struct table *table, struct slice key, uint64_t hash)
+{
+    return table->count ? slot_for(table, key, hash)->entry : NULL;
+}
+
 void *table_find(const struct table *table, struct slice key)
 {
-    return table->count ? slot_for(table, key, hash_key(key))->entry : NULL;
+    return table_find_sought(table, key, hash_key(key));
+}
+
+uint64_t table_seek(const struct table *table, struct slice key)
+{
+    uint64_t hash = hash_key(key);
+    if (table->count)
+        __builtin_prefetch(&table->slots[hash & (table->capacity - 1)]);
+    return hash;
+}
+
+void table_seek_entry(const struct table *table, uint64_t hash, size_t size)
+{
+    const struct slice *entry = table->count ? probe(table, hash, hash)->entry : NULL;
+    if (entry)
+        memory_prefetch(entry, size);
 }
 
 void table_find_each(const struct table *table, const struct slice *keys, size_t count, size_t size,
@@ -49,21 +69,12 @@ void table_find_each(const struct table *table, const struct slice *keys, size_t
 {
     uint64_t hashes[FOUND_AT_ONCE];
     REQUIRE(count <= FOUND_AT_ONCE);
-    if (table->count == 0) {
-        memset(found, 0, count * sizeof *found);
-        return;
-    }
-    for (size_t index = 0; index < count; index++) {
-        hashes[index] = hash_key(keys[index]);
-        __builtin_prefetch(&table->slots[hashes[index] & (table->capacity - 1)]);
-    }
-    for (size_t index = 0; index < count; index++) {
-        const char *entry = (const char *)probe(table, hashes[index], hashes[index])->entry;
-        if (entry)
-            memory_prefetch(entry, size + keys[index].length);
-    }
     for (size_t index = 0; index < count; index++)
-        found[index] = slot_for(table, keys[index], hashes[index])->entry;
+        hashes[index] = table_seek(table, keys[index]);
+    for (size_t index = 0; index < count; index++)
+        table_seek_entry(table, hashes[index], size + keys[index].length);
+    for (size_t index = 0; index < count; index++)
+        found[index] = table_find_sought(table, keys[index], hashes[index]);
 }
 
 /* At most half of the slots are used. */

@@ -18,6 +18,12 @@ struct table {
 
 void *table_find(const struct table *table, struct slice key);
 
+/* table_find in three steps, for a caller that has other work to do while memory arrives. The first
+ * returns the key's hash. `size` is that of an entry with its key. The table may change between. */
+uint64_t table_seek(const struct table *table, struct slice key);
+void table_seek_entry(const struct table *table, uint64_t hash, size_t size);
+void *table_find_sought(const struct table *table, struct slice key, uint64_t hash);
+
 /* Like table_find for each key, with all their waits for memory at once. `size` is an entry's. */
 enum { FOUND_AT_ONCE = 64 };
 void table_find_each(const struct table *table, const struct slice *keys, size_t count, size_t size,

@@ -90,55 +90,74 @@ void counters_add_charges(struct table *counters, const struct event *event,
     }
 }
 
-static void add_sums(struct table *counters, const struct counter_sum *sums, size_t count)
+/* A record's entries are asked for this many records after its slots. */
+enum { SEEKING_LAG = 2 };
+
+static void seek_entries(const struct tally *tally, const struct record_group *group, size_t index)
 {
-    struct slice keys[FOUND_AT_ONCE] = {0};
-    void *found[FOUND_AT_ONCE];
-    for (size_t index = 0; index < count; index++)
-        keys[index] = counter_key(&sums[index]);
-    table_find_each(counters, keys, count, sizeof(struct pending_counter), found);
-    for (size_t index = 0; index < count; index++) {
-        if (found[index])
-            add_to(found[index], &sums[index]);
-        else
-            counters_add_sum(counters, &sums[index]);
-    }
+    table_seek_entry(&tally->rollups, group->usage_hashes[index],
+                     sizeof(struct rollup) + group->records[index].usage_key.length);
+    for (size_t charge = group->first_charge[index]; charge < group->first_charge[index + 1];
+         charge++)
+        table_seek_entry(&tally->counters, group->charge_hashes[charge],
+                         sizeof(struct pending_counter) + offsetof(struct counter_sum, table));
 }
 
-static void add_all_charges(struct table *counters, const struct decoded *records, size_t count)
+void tally_expect(const struct tally *tally, struct record_group *group)
 {
-    struct counter_sum sums[FOUND_AT_ONCE];
-    size_t used = 0;
-    for (const struct decoded *record = records; record < records + count; record++) {
-        for (size_t index = 0; index < record->event.charge_count; index++) {
-            sums[used++] = sum_of(&record->event, index);
-            if (used < FOUND_AT_ONCE)
-                continue;
-            add_sums(counters, sums, used);
-            used = 0;
+    size_t index = group->count++;
+    const struct decoded *record = &group->records[index];
+    group->usage_hashes[index] = table_seek(&tally->rollups, record->usage_key);
+    size_t sought = group->first_charge[index];
+    for (size_t charge = 0; charge < record->event.charge_count && sought < GROUP_CHARGES;
+         charge++) {
+        struct counter_sum sum = sum_of(&record->event, charge);
+        group->charge_hashes[sought++] = table_seek(&tally->counters, counter_key(&sum));
+    }
+    group->first_charge[index + 1] = sought;
+    if (index >= SEEKING_LAG)
+        seek_entries(tally, group, index - SEEKING_LAG);
+}
+
+static void add_group_charges(struct table *counters, const struct record_group *group)
+{
+    size_t place = 0;
+    for (size_t index = 0; index < group->count; index++) {
+        const struct event *event = &group->records[index].event;
+        for (size_t charge = 0; charge < event->charge_count; charge++, place++) {
+            struct counter_sum sum = sum_of(event, charge);
+            struct pending_counter *found =
+                place < GROUP_CHARGES
+                    ? table_find_sought(counters, counter_key(&sum), group->charge_hashes[place])
+                    : NULL;
+            if (found)
+                add_to(found, &sum);
+            else
+                counters_add_sum(counters, &sum);
         }
     }
-    add_sums(counters, sums, used);
 }
 
-void tally_add(struct tally *tally, const struct decoded *records, size_t count)
+void tally_add(struct tally *tally, struct record_group *group)
 {
-    REQUIRE(count <= GROUP_RECORDS);
-    struct slice keys[GROUP_RECORDS] = {0};
-    void *rollups[GROUP_RECORDS];
-    for (size_t index = 0; index < count; index++)
-        keys[index] = records[index].usage_key;
-    table_find_each(&tally->rollups, keys, count, sizeof(struct rollup), rollups);
+    size_t count = group->count;
+    for (size_t index = count - MIN(count, SEEKING_LAG); index < count; index++)
+        seek_entries(tally, group, index);
+    struct rollup *rollups[GROUP_RECORDS];
     for (size_t index = 0; index < count; index++) {
-        rollups[index] = rollup_for(tally, &records[index], rollups[index]);
+        const struct decoded *record = &group->records[index];
+        rollups[index] = rollup_for(
+            tally, record,
+            table_find_sought(&tally->rollups, record->usage_key, group->usage_hashes[index]));
         if (rollups[index])
             rollup_prefetch_latencies(rollups[index]);
     }
-    add_all_charges(&tally->counters, records, count);
+    add_group_charges(&tally->counters, group);
     for (size_t index = 0; index < count; index++) {
         if (rollups[index])
-            rollup_add_event(&tally->rollups, rollups[index], &records[index]);
+            rollup_add_event(&tally->rollups, rollups[index], &group->records[index]);
     }
+    group->count = 0;
 }
 
 int counters_compare(const void *left, const void *right)

@@ -22,10 +22,22 @@ struct tally {
     struct table counters; /* Of struct pending_counter. */
 };
 
-/* None of these is for a hold, which counts for nothing. tally_add takes usage and charges, and is
- * quickest with a full group of records. */
-enum { GROUP_RECORDS = 16 };
-void tally_add(struct tally *tally, const struct decoded *records, size_t count);
+/* Records on their way into a tally, whose memory arrives while the later ones are decoded.
+ * Zeroed, it is empty. */
+enum { GROUP_RECORDS = 16, GROUP_CHARGES = 128 };
+struct record_group {
+    size_t count;
+    uint64_t usage_hashes[GROUP_RECORDS];
+    size_t first_charge[GROUP_RECORDS + 1]; /* Each record's place in the next member. */
+    uint64_t charge_hashes[GROUP_CHARGES];  /* Any further charges are not sought. */
+    struct decoded records[GROUP_RECORDS];
+};
+
+/* None of these is for a hold, which counts for nothing. tally_expect takes in the record that has
+ * been decoded at the group's end. tally_add adds their usage and charges, and empties the group.
+ */
+void tally_expect(const struct tally *tally, struct record_group *group);
+void tally_add(struct tally *tally, struct record_group *group);
 void tally_add_usage(struct tally *tally, const struct decoded *record);
 void counters_add_charges(struct table *counters, const struct event *event,
                           int64_t ending_after_ms);
