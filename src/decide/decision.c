@@ -290,6 +290,7 @@ bool decision_take(struct decision *decision)
         if (answer_repeat(decision))
             return file(decision);
     }
+    decision->call.is_final = decision->once.text.length == 0 && decision->ttl_ms == 0;
     decision->call.on_decided = on_decided;
     enum admission admission = meter_admit(decision->meter, &decision->call);
     if (admission == ADMISSION_PENDING)

@@ -66,6 +66,8 @@ struct claim {
     int64_t amount;       /* To take. From then on, what is still held. */
     int64_t allowance;    /* The most that this node may let used and held reach. */
     enum mark_use mark_use;
+    bool
+        is_final; /* The amount is certain to be used, so a single node spends it as it takes it. */
     bool has_overage; /* In a cluster: the point at which the quota is passed must be exact. */
     bool cannot_wait; /* In a cluster: a rate with no lease goes by what was last heard. */
     bool has_asked;   /* In a cluster: it is not a new claim on what is being asked for. */

@@ -248,6 +248,8 @@ static void commit(struct counters *counters, struct claim *claim, struct moment
     } else if (claim->mark_use == MARK_GRACE && claim->beyond && !mark_value(claim)) {
         set_mark(counters, claim, now.time_ms);
     }
+    if (claim->is_final && claim->amount && !counters->sharing)
+        spend_into(counter, claim, claim->amount);
     read_counter(counter, claim);
 }
 

@@ -78,6 +78,7 @@ struct call {
     bool lacks_address;        /* Limits on each address pass it by. */
     bool dry_run;              /* It is judged, and nothing is taken, counted or journalled. */
     bool unbooked;             /* Admission journals no hold; see direct.h. */
+    bool is_final;             /* If it is let in, it is charged at once what it expects. */
     bool never_pends;          /* If Redis must be asked it is refused, with `asking_since_us`. */
     bool bounds_wait;          /* It waits for `max_wait_ms` at most. */
     bool is_timed;             /* The door has just set `arrived`. Admission clears this. */

@@ -51,6 +51,8 @@ static void size_claim(const struct call *call, const struct binding *binding, s
         claim->amount = 0;
     if (!is_enforced(call))
         claim->allowance = INT64_MAX;
+    claim->is_final = call->is_final && rule_is_quota(claim->rule) &&
+                      claim->amount == charging_amount(limit, &call->expected);
 }
 
 /* Up to half of a quota is kept for its queue, which fresh calls would otherwise always outrun. */
