@@ -265,7 +265,9 @@ static uint64_t uncache_folded(struct fold *fold, uint64_t first)
     pthread_mutex_lock(&fold->lock);
     uint64_t reached = fold->progress.position.segment;
     pthread_mutex_unlock(&fold->lock);
-    while (first + CACHED_SEGMENTS < reached)
+    /* After a failed sync the cache has the only copy, and the kernel takes it for clean. */
+    uint64_t unsynced = journal_state(fold->journal).unsynced_segment;
+    while (first + CACHED_SEGMENTS < reached && first < unsynced)
         archive_uncache(fold->archive, first++);
     return first;
 }

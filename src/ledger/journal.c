@@ -246,8 +246,8 @@ void journal_poke(struct journal *journal)
 struct journal_state journal_state(struct journal *journal)
 {
     pthread_mutex_lock(&journal->lock);
-    struct journal_state state = {journal->end, journal->synced.sequence, journal->last_segment,
-                                  journal_trouble(journal)};
+    struct journal_state state = {journal->end, journal->synced.sequence, journal->synced.segment,
+                                  journal->last_segment, journal_trouble(journal)};
     pthread_mutex_unlock(&journal->lock);
     return state;
 }

@@ -36,7 +36,8 @@ void journal_poke(struct journal *journal);
 struct journal_state {
     struct position end;
     uint64_t synced;
-    uint64_t last_segment; /* Spares included. */
+    uint64_t unsynced_segment; /* The first that may hold something unsynced. */
+    uint64_t last_segment;     /* Spares included. */
     const char *trouble;
 };
 struct journal_state journal_state(struct journal *journal);
