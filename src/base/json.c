@@ -1,5 +1,7 @@
 #include "base/json.h"
 
+#include "base/courtesy.h"
+
 json_t *json_from_slice(struct slice text)
 {
     const char *data = text.length ? text.data : "";
@@ -9,6 +11,7 @@ json_t *json_from_slice(struct slice text)
 
 static int append_chunk(const char *data, size_t length, void *out)
 {
+    courtesy_step();
     buffer_append(out, (struct slice){data, length});
     return 0;
 }

@@ -4,6 +4,7 @@
 
 #include "base/amount.h"
 #include "base/bell.h"
+#include "base/courtesy.h"
 #include "base/metric.h"
 #include "billing/channels.h"
 #include "billing/runaway.h"
@@ -328,6 +329,7 @@ static void take_turn(struct alerts *alerts, bool is_last)
 static void *keep_watching(void *context)
 {
     struct alerts *alerts = context;
+    courtesy_adopt();
     while (!alerts->stopping) {
         take_turn(alerts, false);
         /* What comes meanwhile shares one commit. */

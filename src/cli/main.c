@@ -1,8 +1,10 @@
 #include <locale.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "base/courtesy.h"
 #include "cli/command.h"
 #include "policy/reader.h"
 
@@ -77,6 +79,9 @@ int main(int argc, char **argv)
     struct rlimit core;
     if (getrlimit(RLIMIT_CORE, &core) == 0)
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, core.rlim_max});
+    /* Fast bins put off the merging of freed memory, and after a large job do it in one long go. */
+    mallopt(M_MXFAST, 0);
+    courtesy_watch_json();
     if (argc < 2) {
         print_help(stderr);
         return EXIT_MISUSED;

@@ -1,6 +1,7 @@
 /* The main thread of a serving Stint: signals and housekeeping. */
 #include <signal.h>
 
+#include "base/courtesy.h"
 #include "cli/alerts.h"
 #include "cli/command.h"
 #include "cli/server.h"
@@ -23,6 +24,7 @@ static bool means_stop(int signal)
 static void reload(struct server *server)
 {
     struct problem problem;
+    courtesy_adopt();
     supervisor_tell_reloading();
     enum status status = server_reload(server, &problem);
     supervisor_tell_ready(status == OK ? NULL : problem.message);

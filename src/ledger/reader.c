@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/courtesy.h"
+
 enum { WINDOW_BYTES = 256 * 1024, ZERO_RUN_BYTES = 256 };
 
 struct reader *reader_new(const struct archive *archive, struct position at)
@@ -109,6 +111,7 @@ static void report_damage(struct reader *reader)
 
 bool reader_next(struct reader *reader, struct position end)
 {
+    courtesy_step();
     while (reader->problem.status == OK && reader->at.sequence < end.sequence) {
         /* What lies past the end may be half written, and must not linger in the window. */
         size_t limit = reader->at.segment == end.segment ? end.offset : SEGMENT_BYTES;

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "base/amount.h"
+#include "base/courtesy.h"
 #include "ledger/coverage.h"
 #include "ledger/render.h"
 #include "ledger/view.h"
@@ -30,6 +31,7 @@ struct report {
 static struct row *row_for(struct report *report, const struct stored_rollup *rollup)
 {
     const struct report_query *query = report->query;
+    courtesy_step();
     if (report->too_large || !labels_match(&query->filter, rollup->labels))
         return NULL;
     struct slice labels[LABEL_COUNT];
@@ -220,6 +222,7 @@ int64_t report_score(const struct report_query *query, const int64_t figures[FIG
 
 static int compare_rows(const void *left, const void *right)
 {
+    courtesy_step();
     int64_t first = (*(struct row *const *)left)->score;
     int64_t second = (*(struct row *const *)right)->score;
     return first == second ? rollups_compare(left, right) : first > second ? -1 : 1;

@@ -1,8 +1,11 @@
 #include "net/loop.h"
 
+#include "base/courtesy.h"
+
 static void run(uv_work_t *work)
 {
     struct job *job = work->data;
+    courtesy_adopt();
     job->run(job);
 }
 

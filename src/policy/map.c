@@ -1,5 +1,7 @@
 #include "policy/map.h"
 
+#include "base/courtesy.h"
+
 enum { FIRST_CAPACITY = 4 };
 
 struct slot {
@@ -141,6 +143,7 @@ void map_clear(struct map *map)
 const struct owner *map_next(const struct map *map, struct map_walk *walk)
 {
     enum { WALK_AHEAD = 8 };
+    courtesy_step();
     for (; walk->part < MAP_PARTS; walk->part = walk->narrow ? MAP_PARTS : walk->part + 1) {
         const struct map_part *part = map->parts[walk->part];
         while (part && walk->slot <= part->mask) {

@@ -1,5 +1,7 @@
 #include "policy/owner.h"
 
+#include "base/courtesy.h"
+
 #define AS_NAME(id, name) name,
 const char *const scope_names[SCOPE_COUNT] = {SCOPES(AS_NAME)};
 const char *const role_names[] = {"decide_only", "viewer", "project_admin", "system_admin", NULL};
@@ -73,6 +75,7 @@ void owner_release(struct owner *owner)
 {
     if (--owner->references > 0)
         return;
+    courtesy_step();
     arena_free(&owner->arena);
     g_free(owner);
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <yaml.h>
 
+#include "base/courtesy.h"
+
 /* Aliases can make a small file stand for a vast or endless one. */
 enum { DEPTH_MAX = 64, VALUES_MAX = 20000000, VALUES_FOR_EACH_NODE = 200 };
 
@@ -216,13 +218,27 @@ static enum status fail_to_parse(struct yaml_file *file, const yaml_parser_t *pa
                        parser->context ? parser->context : "", advice);
 }
 
+/* In small pieces, since this is the only place where a long parse comes back to us. */
+static int feed_parser(void *context, unsigned char *room, size_t size, size_t *length)
+{
+    enum { PIECE_BYTES = 2048 };
+    struct slice *unread = context;
+    struct slice piece = slice_take(*unread, MIN(size, PIECE_BYTES));
+    courtesy_pause();
+    if (piece.length)
+        memcpy(room, piece.data, piece.length);
+    *length = piece.length;
+    *unread = slice_skip(*unread, piece.length);
+    return true;
+}
+
 static enum status parse(struct yaml_file *file)
 {
     yaml_parser_t parser;
     yaml_document_t second = {0};
     REQUIRE(yaml_parser_initialize(&parser));
-    yaml_parser_set_input_string(&parser, (const unsigned char *)file->text.data,
-                                 file->text.length);
+    struct slice unread = file->text;
+    yaml_parser_set_input(&parser, feed_parser, &unread);
     enum status status = OK;
     if (!yaml_parser_load(&parser, &file->document) || !yaml_parser_load(&parser, &second))
         status = fail_to_parse(file, &parser);

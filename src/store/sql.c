@@ -3,6 +3,8 @@
 
 #include "store/driver.h"
 
+#include "base/courtesy.h"
+
 void sql_fail(struct transaction *transaction, enum status status, const char *format, ...)
 {
     if (sql_failed(transaction))
@@ -89,6 +91,7 @@ void sql_bind_bytes(struct statement *statement, struct slice bytes)
 
 bool sql_step(struct statement *statement)
 {
+    courtesy_step();
     return !sql_failed(statement->transaction) && driver_of(statement)->step(statement);
 }
 
