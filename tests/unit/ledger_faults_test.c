@@ -12,13 +12,23 @@
 #include "support/ledger_story.h"
 
 static _Atomic bool syncs_fail, syncs_stall, disk_is_full, allocations_lag;
-static _Atomic int syncs, refused_allocations;
+static _Atomic int syncs, refused_allocations, uncachings;
 
 int faulty_msync(void *address, size_t length, int flags) __asm__("msync");
 int faulty_allocate(int descriptor, off_t offset, off_t length) __asm__("posix_fallocate");
 /* Its name under _FILE_OFFSET_BITS=64, which a library's flags may set. */
 int faulty_allocate64(int descriptor, off_t offset, off_t length) __asm__("posix_fallocate64")
     __attribute__((alias("posix_fallocate")));
+
+int counted_advise(int descriptor, off_t offset, off_t length, int advice) __asm__("posix_fadvise");
+int counted_advise64(int descriptor, off_t offset, off_t length,
+                     int advice) __asm__("posix_fadvise64") __attribute__((alias("posix_fadvise")));
+
+int counted_advise(int descriptor, off_t offset, off_t length, int advice)
+{
+    uncachings += advice == POSIX_FADV_DONTNEED;
+    return syscall(SYS_fadvise64, descriptor, offset, length, advice) ? errno : 0;
+}
 
 int faulty_msync(void *address, size_t length, int flags)
 {
@@ -160,6 +170,30 @@ TEST(records_that_a_failed_sync_lost_are_never_called_synced)
     assert_int_equal(query_integer("SELECT count(*) FROM rollups"), 0);
 }
 
+TEST(folded_segments_leave_the_cache_only_once_they_are_synced)
+{
+    enum { CALLS = 400 };
+    open_books();
+    for (int hold = 0; hold < CALLS; hold++)
+        append_hold("acme");
+    sync_books();
+    syncs_fail = true;
+    uncachings = 0;
+    for (uint64_t hold = 1; hold <= CALLS; hold++) {
+        struct event event = large_call(0);
+        event.hold = hold;
+        append(event);
+    }
+    assert_int_equal(total_of("requests"), CALLS);
+    int before = syncs;
+    EVENTUALLY(syncs > before + 3);
+    int early = uncachings;
+    syncs_fail = false;
+    assert_int_equal(early, 0);
+    EVENTUALLY(uncachings > 0);
+    assert_int_equal(total_of("requests"), CALLS);
+}
+
 static void settle_into_the_next_segment_unsynced(void)
 {
     enum { CALLS = 100 };
@@ -272,6 +306,7 @@ int main(void)
         STORY(it_starts_on_a_full_disk),
         STORY(a_failed_sync_is_owned_up_to_and_done_again),
         STORY(records_that_a_failed_sync_lost_are_never_called_synced),
+        STORY(folded_segments_leave_the_cache_only_once_they_are_synced),
         STORY(a_restart_does_not_take_a_failed_sync_for_done),
         STORY(a_stalled_sync_pauses_admission),
         STORY(a_failed_commit_keeps_everything_and_is_tried_again),
