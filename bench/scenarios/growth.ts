@@ -42,6 +42,12 @@ async function costOf(server: Server, work: () => Promise<unknown>): Promise<Cos
   return less(server.cost(), before);
 }
 
+/** Stops the server, and adds the commit that it had put off. */
+const withLastCommit = (server: Server, cost: Cost): Cost => ({
+  ...cost,
+  nanoseconds: cost.nanoseconds + server.stopAndMeasure(),
+});
+
 const loading: Job['run'] = async (bench, _, bare) => {
   const [server] = (await startStint(bench, decidingPolicy(bench.keys))).servers;
   return {
@@ -65,7 +71,7 @@ const importing: Job['run'] = async (bench, keys, bare) => {
 
 const recovering: Job['run'] = async (bench, calls, bare) => {
   const { servers } = await startStint(bench, await crashAfter(bench, calls));
-  return { Recovery: less(servers[0].cost(), bare) };
+  return { Recovery: withLastCommit(servers[0], less(servers[0].cost(), bare)) };
 };
 
 const reading: Job['run'] = async (bench, events, bare) => {
@@ -90,13 +96,17 @@ const closing: Job['run'] = async (bench, _, bare) => {
   return { 'Closing a month': less(servers[0].cost(), bare) };
 };
 
-const simulating: Job['run'] = async (bench, lines) => {
+function costOfSimulation(bench: Bench, lines: number): Cost {
   const file = join(bench.directory, 'cost');
   const command = ['taskset', ...prepareSimulation(bench, lines)];
   execFileSync('time', ['-f', '%U %S %M', '-o', file, ...command]);
   const [user, system, kibibytes] = readFileSync(file, 'utf8').split(' ').map(Number);
-  return { 'A simulation': { nanoseconds: (user + system) * 1e9, bytes: kibibytes * 1024 } };
-};
+  return { nanoseconds: (user + system) * 1e9, bytes: kibibytes * 1024 };
+}
+
+const simulating: Job['run'] = async (bench, lines) => ({
+  'A simulation': less(costOfSimulation(bench, lines), costOfSimulation(bench, BATCH)),
+});
 
 const ingesting: Job['run'] = async (bench, events) => {
   const config = { ...decidingPolicy(bench.keys), idempotency: { max_ids: 2 * events } };
@@ -111,7 +121,7 @@ const ingesting: Job['run'] = async (bench, events) => {
     }
     await audit?.(events);
   });
-  return { 'Ingestion with ids': cost };
+  return { 'Ingestion with ids': withLastCommit(servers[0], cost) };
 };
 
 const JOBS: Job[] = [
@@ -143,15 +153,15 @@ export default {
       for (const [name, small] of Object.entries(smaller)) {
         const large = larger[name];
         const time = large.nanoseconds / small.nanoseconds;
-        const memory = Math.max(large.bytes, BYTES_MIN) / Math.max(small.bytes, BYTES_MIN);
-        worst = Math.max(worst, time, memory);
+        const memory = small.bytes < BYTES_MIN ? undefined : large.bytes / small.bytes;
+        worst = Math.max(worst, time, memory ?? 0);
         rows.push({
           Job: name,
           Size: `${whole(job.size)} ${job.unit}`,
           'CPU ms': `${whole(small.nanoseconds / 1e6)}; ${whole(large.nanoseconds / 1e6)}`,
           'Time ×': time.toFixed(1),
           MB: `${whole(small.bytes / 1e6)}; ${whole(large.bytes / 1e6)}`,
-          'Memory ×': memory.toFixed(1),
+          'Memory ×': memory?.toFixed(1) ?? 'too small to tell',
         });
       }
     }

@@ -3,7 +3,6 @@ import { freePort } from '../../scripts/ports.ts';
 import { importIntoRedis } from '../peers/redis.ts';
 import { type Bench, type Scenario } from '../support/bench.ts';
 import { median, printGoal, printTable, timed, whole } from '../support/report.ts';
-import type { Server } from '../support/server.ts';
 import { admin, ADMIN_TOKEN, keySheet } from '../support/stint.ts';
 
 const TENANTS = 100_000;
@@ -30,6 +29,7 @@ async function run(bench: Bench): Promise<void> {
   await ask('PUT', 'plans/pro', monthly(100_000));
   const text = keySheet(10 * TENANTS, 'free');
   const importMs = await timed(() => ask('POST', 'import', text));
+  const imports = { stint: { ms: importMs, bytes: server.residentBytes() } };
   await server.kill();
   const startMs = await timed(async () => {
     server = await bench.start('server', command, port);
@@ -57,16 +57,15 @@ async function run(bench: Bench): Promise<void> {
     });
   }
   printTable(rows);
-  const imports: Record<string, { ms: number; server: Server }> = {
-    stint: { ms: importMs, server },
-  };
-  if (bench.settings.contenders?.includes('redis') !== false)
-    imports.redis = await importIntoRedis(bench, 10 * TENANTS, 'free');
+  if (bench.settings.contenders?.includes('redis') !== false) {
+    const redis = await importIntoRedis(bench, 10 * TENANTS, 'free');
+    Object.assign(imports, { redis: { ms: redis.ms, bytes: redis.server.residentBytes() } });
+  }
   printTable(
     Object.entries(imports).map(([name, imported]) => ({
       Contender: name,
       'Import, ms': whole(imported.ms),
-      'Resident MB': whole(imported.server.residentBytes() / 1e6),
+      'Resident MB': whole(imported.bytes / 1e6),
     })),
   );
   printGoal('The slowest kind of write, median ms', slowestWriteMs, 10);
