@@ -78,13 +78,27 @@ static enum status read_target(const struct visit *visit, struct target *target,
                : OK;
 }
 
+/* A proxy drops or replaces these by their exact names, and would pass any other spelling on. */
+static enum status check_spellings(const struct headers *headers, struct problem *problem)
+{
+    for (size_t index = 0; index < headers->count; index++) {
+        struct slice name = headers->items[index].name;
+        if ((is_stint_header(name) || header_overrides_path(name) || tells_of_forwarding(name)) &&
+            header_name_is_respelled(name))
+            return problem_set(problem, ERROR_INVALID,
+                               "the header %.*s could be read as the one with hyphens in its name",
+                               SLICE_PRINT(name));
+    }
+    return OK;
+}
+
 static enum status read_question(const struct visit *visit, struct question *question,
                                  bool *is_preflight, struct problem *problem)
 {
     const struct site *site = visit->asker.policy->site;
     const struct headers *headers = &visit->exchange->request.headers;
     struct target target;
-    if (read_target(visit, &target, problem) != OK)
+    if (check_spellings(headers, problem) != OK || read_target(visit, &target, problem) != OK)
         return problem->status;
     question->headers = headers;
     question->origin = header_or(headers, SLICE("Origin"), SLICE(""));

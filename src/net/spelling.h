@@ -19,6 +19,18 @@ static inline bool header_name_starts_with(struct slice name, struct slice lower
     return true;
 }
 
+static inline bool is_stint_header(struct slice name)
+{
+    return header_name_starts_with(name, SLICE("stint-"));
+}
+
+static inline bool tells_of_forwarding(struct slice name)
+{
+    return header_name_starts_with(name, SLICE("x-forwarded-")) ||
+           header_name_starts_with(name, SLICE("x-real-ip")) ||
+           slice_equal_folded(name, SLICE("Forwarded"));
+}
+
 /* Whether it has punctuation other than hyphens. */
 bool header_name_is_respelled(struct slice name);
 

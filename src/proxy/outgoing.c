@@ -10,11 +10,6 @@
 
 enum { ADDED_HEADERS = 10 };
 
-static bool is_stint_header(struct slice name)
-{
-    return header_name_starts_with(name, SLICE("stint-"));
-}
-
 void remove_stint_headers(struct headers *headers)
 {
     size_t kept = 0;
@@ -23,13 +18,6 @@ void remove_stint_headers(struct headers *headers)
             headers->items[kept++] = headers->items[index];
     }
     headers->count = kept;
-}
-
-static bool tells_of_forwarding(struct slice name)
-{
-    return header_name_starts_with(name, SLICE("x-forwarded-")) ||
-           header_name_starts_with(name, SLICE("x-real-ip")) ||
-           slice_equal_folded(name, SLICE("Forwarded"));
 }
 
 bool outgoing_strip_sessions(struct arena *arena, struct header *header)

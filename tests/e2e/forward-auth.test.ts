@@ -25,6 +25,15 @@ import {
 import { nginxCommand, startProgram } from './support/programs.ts';
 
 const IDENTITY = ['stint-tenant', 'stint-key', 'stint-plan', 'stint-user', 'stint-call'];
+const RESPELLED = [
+  'X_Original_URL',
+  'X_Rewrite_URL',
+  'x-rewrite.url',
+  'Stint.Tenant',
+  'Stint~User',
+  'X.Forwarded.For',
+  'X_Real_IP',
+];
 
 /** Debian has no Traefik, so it comes from conda-forge, once. */
 async function findTraefik() {
@@ -64,7 +73,11 @@ for (const [name, { example, command, skip }] of Object.entries(PROXIES))
     async () => {
       const app = await startUpstream();
       const limits = { monthly: { quota: 6, per: 'month' } };
-      const tenants = { ...deciding(limits).tenants, gone: { suspended: true, ...keyed('gone') } };
+      const tenants = {
+        ...deciding(limits).tenants,
+        gone: { suspended: true, ...keyed('gone') },
+        bob: keyed('bob'),
+      };
       const guests = { limits: { guests: { rate: '2/h', each: 'ip' } } };
       const { stint, total } = await startDeciding({}, { tenants, anonymous: guests });
       const [directory, port] = [temporaryDirectory(), await freePort()];
@@ -132,9 +145,18 @@ for (const [name, { example, command, skip }] of Object.entries(PROXIES))
       assert.ok(+refused.headers['retry-after'] >= 1);
       assert.equal((await call(origin, '/page.html', by('gone'))).status, 403);
       assertHas(await total(), { requests: 1, credits: 5 });
+      assert.equal(app.calls.length, 3);
+
+      // Either the proxy drops such a name before it asks, or Stint refuses the call.
+      for (const header of RESPELLED) {
+        const { status } = await call(origin, '/', by('bob', { headers: { [header]: '/forged' } }));
+        assert.ok(status === 200 || status === 400, `${header}: ${status}`);
+        assert.doesNotMatch(JSON.stringify(app.calls.at(-1).headers), /forged/);
+      }
+      const passed = app.calls.length;
       await stint.stop();
       assert.ok((await call(origin, '/', by())).status >= 500);
-      assert.equal(app.calls.length, 3);
+      assert.equal(app.calls.length, passed);
     },
     { skip },
   );
@@ -177,6 +199,18 @@ test('what the application may read as another route is not let in as a free one
   ] as const)
     assert.equal((await ask(stint, headers)).status, status, JSON.stringify(headers));
   assert.equal((await ask(stint, {}, '/v1/auth/reports/../status')).status, 400);
+});
+
+test("a header that PHP would read as one of the proxy's is refused by name", async () => {
+  const { stint } = await startDeciding();
+  const open = described('GET', '/status');
+  for (const header of [...RESPELLED, 'Stint_Plan'])
+    for (const path of ['/v1/auth', '/v1/auth/status']) {
+      const { status, json } = await ask(stint, { ...open, [header]: 'x' }, path);
+      assert.equal(status, 400, header);
+      assert.ok(json.detail.includes(header), json.detail);
+    }
+  assert.equal((await ask(stint, { ...open, my_header: 'x', 'x.trace': 'x' })).status, 200);
 });
 
 test("under a prefix, as Envoy sends it, the request's own path counts", async () => {
