@@ -23,6 +23,7 @@ struct order {
     GStrv unset;
     gboolean as_json;
     gboolean as_csv;
+    bool is_misused;
     struct client client;
     struct buffer path;
     struct buffer body;
@@ -40,6 +41,12 @@ static void order_clear(struct order *order)
     client_clear(&order->client);
     buffer_free(&order->path);
     buffer_free(&order->body);
+}
+
+enum status order_blame_arguments(struct order *order, enum status status)
+{
+    order->is_misused = true;
+    return status;
 }
 
 static bool sends_json(const struct verb *verb)
@@ -195,7 +202,7 @@ static enum status reach(struct order *order, struct problem *problem)
     if (order->client.url || order->client.file)
         return OK;
     if (client_seek(&order->client, order->config, order->url, order->token, problem) != OK)
-        return problem->status;
+        return order->url ? order_blame_arguments(order, problem->status) : problem->status;
     if (order->client.url || order->verb->from_disk)
         return OK;
     return problem_set(problem, ERROR_UNAVAILABLE,
@@ -313,7 +320,7 @@ static enum status carry_out(struct order *order, json_t **out, struct problem *
         return verb->ask(order, order->words, fields, out, problem);
     if (fill_path(order, problem) != OK ||
         (sends_json(verb) && fill_body(order, fields, problem) != OK))
-        return problem->status;
+        return order_blame_arguments(order, problem->status);
     const char *path = buffer_text(&order->path);
     if (verb->form == VERB_LIST)
         return ask_list(order, path, fields, out, problem);
@@ -402,8 +409,10 @@ static enum exit_code run_verb(const struct command *command, const struct verb 
     order.words = invocation.words;
     g_autoptr(json_t) answer = NULL;
     struct problem problem;
-    if (carry_out(&order, &answer, &problem) != OK)
-        return command_fail(&problem);
+    if (carry_out(&order, &answer, &problem) != OK) {
+        command_fail(&problem);
+        return order.is_misused ? EXIT_MISUSED : EXIT_FAILED;
+    }
     return print_answer(&order, answer);
 }
 

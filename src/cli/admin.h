@@ -72,5 +72,8 @@ MUST_USE enum status order_get(struct order *order, const char *path, json_t *pa
 MUST_USE enum status order_get_all(struct order *order, const char *path, json_t *parameters,
                                    const char *member, json_t **out, struct problem *problem);
 
+/* Makes the failure exit with EXIT_MISUSED, and returns `status`. */
+MUST_USE enum status order_blame_arguments(struct order *order, enum status status);
+
 /* Whether it names no URL and no config, and there is no stint.yaml either. */
 bool order_is_unaddressed(const struct order *order);

@@ -20,9 +20,10 @@ static enum status ask_invoices(struct order *order, GStrv words, json_t *fields
     if (!words[0])
         return order_get_all(order, "/v1/invoices", fields, "items", out, problem);
     if (json_object_size(fields))
-        return problem_set(problem, ERROR_INVALID,
-                           "name a tenant and a date for one invoice, or give --tenant, --from "
-                           "and --to for a list of closed ones, but not both");
+        return order_blame_arguments(
+            order, problem_set(problem, ERROR_INVALID,
+                               "name a tenant and a date for one invoice, or give --tenant, --from "
+                               "and --to for a list of closed ones, but not both"));
     g_autofree char *tenant = g_uri_escape_string(words[0], NULL, false);
     g_autofree char *time = g_uri_escape_string(words[1] ?: "current", NULL, false);
     g_autofree char *path = g_strdup_printf("/v1/tenants/%s/invoices/%s", tenant, time);

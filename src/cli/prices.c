@@ -34,8 +34,9 @@ static enum status ask_prices(struct order *order, GStrv words, json_t *fields, 
 {
     struct slice provider = json_slice(json_object_get(fields, "provider"));
     if (provider.length && !catalog_provider(provider))
-        return problem_set(problem, ERROR_INVALID, "the catalog has no provider \"%s\"",
-                           provider.data);
+        return order_blame_arguments(order, problem_set(problem, ERROR_INVALID,
+                                                        "the catalog has no provider \"%s\"",
+                                                        provider.data));
     if (order_is_unaddressed(order)) {
         *out = prices_list(NULL, provider, slice_of(words[0]));
         return OK;

@@ -114,8 +114,11 @@ enum exit_code command_simulate(const struct command *command, int argc, char **
                                      .disorder_ms = MINUTE_MS};
     g_autoptr(json_t) report = NULL;
     struct problem problem;
-    if (!read_choices(tenant_by, disorder, &options, &problem) ||
-        simulate(&invocation, &options, &report, &problem) != OK)
+    if (!read_choices(tenant_by, disorder, &options, &problem)) {
+        command_fail(&problem);
+        return EXIT_MISUSED;
+    }
+    if (simulate(&invocation, &options, &report, &problem) != OK)
         return command_fail(&problem);
     (as_json ? output_json : print_report)(report);
     if (count_of(report, "lines") > count_of(report, "unreadable"))

@@ -87,3 +87,23 @@ test('an import reads what spreadsheets save, and is all or nothing', async () =
   assert.equal((await stint.admin('/v1/tenants/zo%C3%AB')).parent, 'a; b');
   assert.equal((await stint.call('/', { key: 'zoe-secret-key' })).status, 200);
 });
+
+test('wrong arguments exit with 2, and a failure with 1', async () => {
+  const { stint } = await startGateway();
+  for (const [line, code, cause] of [
+    ['invoice acme --from 2027-01-01', 2, /not both/],
+    ['tenant delete ..', 2, /not a name/],
+    ['limit set acme burst --rate 1/s', 2, /an owner is/],
+    ['tenant create ann --data [', 2, /JSON object/],
+    [`tenant list --url ${stint.controlUrl}`, 2, /needs --token/],
+    ['prices list --provider nobody', 2, /no provider/],
+    ['simulate log --disorder soon', 2, /duration/],
+    ['simulate log --tenant-by luck', 2, /tenant-by/],
+    ['tenant delete nobody', 1, /./],
+    ['import missing.csv', 1, /missing.csv/],
+  ] as const) {
+    const result = await stint.run(...line.split(' '));
+    assert.equal(result.code, code, line);
+    assert.match(result.stderr, cause);
+  }
+});
