@@ -94,8 +94,10 @@ bool read_postgres(struct reader *reader, json_t *value, const struct field *fie
         return is_unset(*url) ||
                (slice_contains(*url, SLICE("=")) && !slice_contains(*url, SLICE("://"))) ||
                reader_fail(reader, "must be a URL such as postgresql://stint@127.0.0.1/stint");
-    /* libpq would take part of the password for the host or the port, and quote it in errors. */
-    return !g_regex_match_simple("^\\w+://[^/@]*:[^/@]*[/@][^?]*@", url->data, 0, 0) ||
+    /* libpq would take part of the password for the host or the port, and quote it in errors.
+     * It ends the login at the first "@" or "/", so a later "@" belongs only in a parameter. */
+    static const char misread[] = "^\\w+://([^/@]*:[^/@]*[/@]|[^/@]*@[^/:?]*:)((?!\\?\\w+=).)*@";
+    return !g_regex_match_simple(misread, url->data, 0, 0) ||
            reader_fail(reader, "write \"@\" as %%40, and a password's \"/\" as %%2F");
 }
 

@@ -169,8 +169,15 @@ test('a secret with no space after its colon is not quoted', async () => {
 
 test('a PostgreSQL password that would be read as a host or a port is refused unquoted', async () => {
   const check = (config) => new Stint(config).run('check');
-  for (const password of ['hunter@hunter', 'hunter/hunter=']) {
-    const postgres = `postgresql://stint:${password}@127.0.0.1/stint`;
+  for (const login of [
+    'stint:hunter@hunter',
+    'stint:hunter/hunter=',
+    'stint:hunter@hunter?hunter',
+    'stint@server:hunter',
+    'stint@server:hunter/hunter',
+    'stint@server:hunter?hunter',
+  ]) {
+    const postgres = `postgresql://${login}@127.0.0.1/stint`;
     const cluster = { redis: 'redis://127.0.0.1', postgres };
     for (const config of [{ cluster }, { export: { out: { postgres } } }]) {
       const { stderr } = await check(config);
@@ -178,8 +185,10 @@ test('a PostgreSQL password that would be read as a host or a port is refused un
       assert.doesNotMatch(stderr, /hunter/);
     }
   }
-  const postgres = 'postgresql://stint:a%40b@127.0.0.1:5432/stint?user=me@corp';
-  assert.equal((await check({ export: { out: { postgres } } })).code, 0);
+  for (const login of ['stint:a%40b', 'stint', 'stint%40server:a']) {
+    const postgres = `postgresql://${login}@127.0.0.1:5432/stint?user=me@corp`;
+    assert.equal((await check({ export: { out: { postgres } } })).code, 0);
+  }
 });
 
 test('without admin_token one is made once, and only its owner can read it', async () => {
