@@ -35,17 +35,26 @@ void cors_add_headers(const struct passage *passage, struct headers *headers)
     headers_add(headers, call->arena, SLICE("Access-Control-Expose-Headers"), verdict_header_names);
 }
 
+static void drop_piece(struct filter *filter, struct passage *passage, struct piece piece)
+{
+    if (piece.last)
+        relay_piece(passage, filter->next, (struct piece){.last = true});
+}
+
 /* Many handlers answer any method alike, and would serve a caller that has no key. */
 static void withhold_body(struct filter *filter, struct passage *passage,
                           struct response_head *head)
 {
+    /* Reading a small body away keeps the connection. One of unknown length may never end. */
+    enum { DRAINED_MAX_BYTES = 16 * 1024 };
+    bool is_small = head->body_length > 0 && head->body_length <= DRAINED_MAX_BYTES;
     bool has_body = relay_has_body(passage, head);
     if (has_body) {
         head->body_length = 0;
         headers_remove(&head->headers, SLICE("Content-Encoding"));
     }
     relay_head(passage, filter->next, head);
-    if (has_body)
+    if (has_body && !is_small)
         relay_piece(passage, filter->next, (struct piece){.last = true});
 }
 
@@ -61,6 +70,7 @@ enum flow step_preflight(struct passage *passage)
     if (cors->origins.count == 0 && may_go_on) {
         struct filter *filter = ARENA_NEW(call->arena, struct filter, 1);
         filter->on_head = withhold_body;
+        filter->on_piece = drop_piece;
         relay_add(passage, filter);
         return FLOW_NEXT;
     }

@@ -49,6 +49,13 @@ test("a preflight gets no body, overrides no method, and meets its address's rat
   assert.equal(upstream.calls.length, 2);
 });
 
+test("a preflight's small body is read away, so that its connection is used again", async () => {
+  const { stint, upstream } = await startGateway({}, { workers: 1 });
+  for (let count = 0; count < 3; count++)
+    assertHas(await preflight(stint), { status: 200, text: '' });
+  assert.equal(new Set(upstream.calls.map((call) => call.socket)).size, 1);
+});
+
 test('an OPTIONS call that is no preflight needs a key', async () => {
   const { stint } = await startGateway();
   assert.equal(
