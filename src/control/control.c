@@ -4,12 +4,16 @@
 /* A job outlives a caller that hangs up, so connections alone do not bound them. */
 enum { JOBS_MAX = 1024, STRANGERS_MAX = 256 };
 
+/* For the whole body, so that a trickle cannot keep one of the strangers' places. */
+enum { STRANGER_PATIENCE_MS = 3000 };
+
 /* Lives in its exchange's arena. While the job runs, only the job touches either. */
 struct visit {
     struct api_call call;
     struct exchange *exchange;
     const struct api_row *row;
     struct buffer body;
+    struct timer deadline;
     struct job job;
     void (*after_job)(struct job *job);
     bool handling;
@@ -21,6 +25,7 @@ struct visit {
 
 static void release(struct visit *visit)
 {
+    timer_stop(&visit->deadline);
     if (visit->is_stranger)
         visit->call.control->strangers--;
     json_decref(visit->call.json);
@@ -125,8 +130,26 @@ static void on_body(void *context, struct piece piece)
         return;
     }
     buffer_append(&visit->body, piece.data);
-    if (piece.last)
+    if (piece.last) {
+        timer_stop(&visit->deadline);
         start_job(visit, handle, answer);
+    }
+}
+
+static void on_deadline(struct timer *timer)
+{
+    struct visit *visit = CONTAINER_OF(timer, struct visit, deadline);
+    visit->status = problem_set(&visit->problem, ERROR_REQUEST_TIMEOUT,
+                                "the body must arrive within %d ms", STRANGER_PATIENCE_MS);
+    answer(&visit->job);
+}
+
+static void read_body(struct visit *visit)
+{
+    visit->deadline.fire = on_deadline;
+    if (visit->is_stranger)
+        timer_start(visit->exchange->worker, &visit->deadline, STRANGER_PATIENCE_MS);
+    exchange_resume(visit->exchange);
 }
 
 static void on_drain(G_GNUC_UNUSED void *context)
@@ -173,7 +196,7 @@ static void proceed(struct visit *visit)
     if (visit->status != OK || visit->row->open)
         answer(&visit->job);
     else if (length_has_body(length))
-        exchange_resume(exchange);
+        read_body(visit);
     else
         start_job(visit, handle, answer);
 }

@@ -3,6 +3,9 @@ import {
   assert,
   assertHas,
   by,
+  call,
+  collect,
+  connectHttp2,
   gateway,
   KEY,
   keyed,
@@ -172,4 +175,18 @@ test('every log line is a JSON event, and calls are logged only when asked', asy
 test('the control port serves its OpenAPI document', async () => {
   const { stint } = await startGateway();
   assert.deepEqual((await stint.admin('/openapi.json')).paths, openApi().paths);
+});
+
+test("bodies that trickle in do not keep Stripe's events out", async () => {
+  const { stint } = await startGateway();
+  const event = { ':method': 'POST', ':path': '/stripe/events' };
+  const streams = [];
+  for (let connections = 0; connections < 4; connections++) {
+    const { open } = await connectHttp2(stint.controlUrl);
+    streams.push(...Array.from({ length: 64 }, () => open(event)));
+  }
+  const trickle = setInterval(() => streams.forEach((one) => one.writable && one.write(' ')), 500);
+  const answers = await Promise.all(streams.map(collect)).finally(() => clearInterval(trickle));
+  assert.deepEqual([...new Set(answers.map(({ status }) => status))], [408]);
+  assert.notEqual((await call(stint.controlUrl, '/stripe/events', { body: '{}' })).status, 503);
 });
