@@ -23,12 +23,6 @@ struct backup {
     uint64_t last_record;
 };
 
-static enum status copy_database(struct backup *backup, const char *name, struct problem *problem)
-{
-    g_autofree char *path = g_build_filename(backup->data_dir, name, NULL);
-    return replica_add_database(&backup->replica, path, name, problem);
-}
-
 static bool has_file(const char *data_dir, const char *name)
 {
     g_autofree char *path = g_build_filename(data_dir, name, NULL);
@@ -39,21 +33,18 @@ static enum status copy_file(void *context, const char *name, int64_t length,
                              struct problem *problem)
 {
     struct backup *backup = context;
-    g_autofree char *path = g_build_filename(backup->data_dir, name, NULL);
-    return replica_add_file(&backup->replica, path, name, length, problem);
+    return replica_add_file(&backup->replica, name, length, problem);
 }
 
 /* The journal is opened first, which keeps the segments that the store's copy will need. */
 static enum status copy_books(struct backup *backup, struct problem *problem)
 {
-    g_autofree char *journal = g_build_filename(backup->data_dir, JOURNAL_DIRECTORY, NULL);
     struct extent *extent = NULL;
     if (extent_open(backup->data_dir, &extent, problem) != OK)
         return problem->status;
-    bool done =
-        copy_database(backup, STORE_FILE, problem) == OK &&
-        replica_add_directory(&backup->replica, journal, JOURNAL_DIRECTORY, problem) == OK &&
-        extent_each(extent, copy_file, backup, &backup->last_record, problem) == OK;
+    bool done = replica_add_database(&backup->replica, STORE_FILE, problem) == OK &&
+                replica_add_directory(&backup->replica, JOURNAL_DIRECTORY, problem) == OK &&
+                extent_each(extent, copy_file, backup, &backup->last_record, problem) == OK;
     extent_close(extent);
     return done ? OK : problem->status;
 }
@@ -67,9 +58,9 @@ static enum status copy_the_rest(struct backup *backup, struct problem *problem)
             return problem->status;
     }
     if (!backup->without_answers && has_file(backup->data_dir, ANSWERS_FILE) &&
-        copy_database(backup, ANSWERS_FILE, problem) != OK)
+        replica_add_database(&backup->replica, ANSWERS_FILE, problem) != OK)
         return problem->status;
-    return replica_add_file(&backup->replica, backup->config, CONFIG_COPY, WHOLE, problem);
+    return replica_add_named(&backup->replica, backup->config, CONFIG_COPY, problem);
 }
 
 static enum status check_source(const struct settings *settings, struct problem *problem)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/sendfile.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -12,6 +13,9 @@
 
 /* The disk may be the journal's, and a full one would stop the calls. */
 enum { MEBIBYTE = 1 << 20, LEFT_FREE_BYTES = 256 * MEBIBYTE };
+
+/* Opening a pipe would wait for its writer. */
+enum { READING = O_RDONLY | O_NONBLOCK | O_CLOEXEC };
 
 static enum status fail(struct problem *problem, const char *action, const char *path)
 {
@@ -39,7 +43,8 @@ enum status replica_begin(struct replica *replica, const char *destination, cons
     if (!g_mkdtemp(replica->draft))
         return fail(problem, "make", destination);
     g_ptr_array_add(replica->made, g_strdup(replica->draft));
-    if (stat(model, &replica->model) != 0)
+    replica->source = realpath(model, NULL);
+    if (!replica->source || stat(replica->source, &replica->model) != 0)
         return fail(problem, "read", model);
     /* An original may be private only through the directory that it lies in. */
     replica->model.st_mode = S_IRWXU;
@@ -53,14 +58,54 @@ static const char *add_path(struct replica *replica, const char *name)
     return path;
 }
 
-enum status replica_add_directory(struct replica *replica, const char *from, const char *name,
+/* O_NOFOLLOW guards only a path's last part, so each is opened by itself. */
+static int open_within(const char *directory, const char *name)
+{
+    g_auto(GStrv) parts = g_strsplit(name, "/", -1);
+    int descriptor = open(directory, READING | O_NOFOLLOW);
+    for (char **part = parts; *part && descriptor >= 0; part++) {
+        int parent = descriptor;
+        descriptor = openat(parent, *part, READING | O_NOFOLLOW);
+        close(parent);
+    }
+    return descriptor;
+}
+
+/* Takes what an open has just returned, and closes it unless it is of this type. */
+static enum status examine(int descriptor, const char *from, mode_t type, struct stat *original,
+                           struct problem *problem)
+{
+    if (descriptor < 0)
+        return errno == ELOOP
+                   ? problem_set(problem, ERROR_CONFLICT,
+                                 "%s is a symbolic link, which a backup does not follow", from)
+                   : fail(problem, "read", from);
+    if (fstat(descriptor, original) == 0 && (original->st_mode & S_IFMT) == type)
+        return OK;
+    close(descriptor);
+    return problem_set(problem, ERROR_CONFLICT, "%s is not a %s", from,
+                       type == S_IFDIR ? "directory" : "regular file");
+}
+
+static enum status describe(const struct replica *replica, const char *name, mode_t type,
+                            struct stat *original, struct problem *problem)
+{
+    g_autofree char *from = g_build_filename(replica->source, name, NULL);
+    int descriptor = open_within(replica->source, name);
+    enum status status = examine(descriptor, from, type, original, problem);
+    if (status == OK)
+        close(descriptor);
+    return status;
+}
+
+enum status replica_add_directory(struct replica *replica, const char *name,
                                   struct problem *problem)
 {
+    struct stat original = {0};
+    if (describe(replica, name, S_IFDIR, &original, problem) != OK)
+        return problem->status;
     const char *path = add_path(replica, name);
-    struct stat original;
-    return stat(from, &original) == 0 && mkdir(path, 0700) == 0 && take_after(path, &original)
-               ? OK
-               : fail(problem, "copy", from);
+    return mkdir(path, 0700) == 0 && take_after(path, &original) ? OK : fail(problem, "make", path);
 }
 
 static enum status take_room(struct replica *replica, int64_t bytes, struct problem *problem)
@@ -77,15 +122,11 @@ static enum status take_room(struct replica *replica, int64_t bytes, struct prob
                        replica->destination, LEFT_FREE_BYTES / MEBIBYTE);
 }
 
-static bool copy_bytes(const char *from, int copy, int64_t length)
+static bool copy_bytes(int source, int copy, int64_t length)
 {
-    int source = open(from, O_RDONLY | O_CLOEXEC);
-    if (source < 0)
-        return false;
     ssize_t copied = 0;
     while (length > 0 && (copied = sendfile(copy, source, NULL, (size_t)length)) > 0)
         length -= copied;
-    close(source);
     return copied >= 0;
 }
 
@@ -95,35 +136,56 @@ static int create(const char *path)
 }
 
 /* Each file is synced by itself, so that the journal's own syncs never queue behind gigabytes. */
-enum status replica_add_file(struct replica *replica, const char *from, const char *name,
-                             int64_t length, struct problem *problem)
+static enum status write_copy(struct replica *replica, int source, const struct stat *original,
+                              const char *name, int64_t length, struct problem *problem)
 {
-    struct stat original;
-    if (stat(from, &original) != 0)
-        return fail(problem, "read", from);
-    length = MIN(length, original.st_size);
     if (take_room(replica, length, problem) != OK)
         return problem->status;
     const char *path = add_path(replica, name);
     int copy = create(path);
     if (copy < 0)
         return fail(problem, "create", path);
-    enum status status = copy_bytes(from, copy, length) && ftruncate(copy, original.st_size) == 0 &&
-                                 take_after(path, &original) && fsync(copy) == 0
-                             ? OK
-                             : fail(problem, "copy", from);
+    bool done = copy_bytes(source, copy, length) && ftruncate(copy, original->st_size) == 0 &&
+                take_after(path, original) && fsync(copy) == 0;
+    enum status status = done ? OK : fail(problem, "copy", name);
     close(copy);
     return status;
 }
 
-enum status replica_add_database(struct replica *replica, const char *from, const char *name,
-                                 struct problem *problem)
+/* Closes `source`. */
+static enum status add_opened(struct replica *replica, int source, const char *from,
+                              const char *name, int64_t length, struct problem *problem)
 {
+    struct stat original = {0};
+    if (examine(source, from, S_IFREG, &original, problem) != OK)
+        return problem->status;
+    enum status status =
+        write_copy(replica, source, &original, name, MIN(length, original.st_size), problem);
+    close(source);
+    return status;
+}
+
+enum status replica_add_file(struct replica *replica, const char *name, int64_t length,
+                             struct problem *problem)
+{
+    g_autofree char *from = g_build_filename(replica->source, name, NULL);
+    return add_opened(replica, open_within(replica->source, name), from, name, length, problem);
+}
+
+enum status replica_add_named(struct replica *replica, const char *from, const char *name,
+                              struct problem *problem)
+{
+    return add_opened(replica, open(from, READING), from, name, INT64_MAX, problem);
+}
+
+enum status replica_add_database(struct replica *replica, const char *name, struct problem *problem)
+{
+    g_autofree char *from = g_build_filename(replica->source, name, NULL);
     g_autofree char *log_path = g_strconcat(from, "-wal", NULL);
-    struct stat original;
+    struct stat original = {0};
     struct stat log = {0};
-    if (stat(from, &original) != 0)
-        return fail(problem, "read", from);
+    if (describe(replica, name, S_IFREG, &original, problem) != OK)
+        return problem->status;
     stat(log_path, &log);
     if (take_room(replica, original.st_size + log.st_size, problem) != OK)
         return problem->status;
@@ -159,4 +221,5 @@ void replica_clear(struct replica *replica)
     g_clear_pointer(&replica->made, g_ptr_array_unref);
     g_free(replica->destination);
     g_free(replica->draft);
+    free(replica->source);
 }

@@ -59,7 +59,7 @@ enum status store_file_copy(const char *from, const char *to, struct problem *pr
 {
     sqlite3 *source = NULL;
     sqlite3 *copy = NULL;
-    int result = sqlite3_open_v2(from, &source, SQLITE_OPEN_READONLY, NULL)
+    int result = sqlite3_open_v2(from, &source, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOFOLLOW, NULL)
                      ?: sqlite3_open_v2(to, &copy, SQLITE_OPEN_READWRITE, NULL)
                      ?: copy_pages(source, copy);
     sqlite3_close(copy);

@@ -10,5 +10,6 @@
  * or damaged passes: that is for whoever opens it to tell. */
 MUST_USE enum status store_files_check(const char *data_dir, struct problem *problem);
 
-/* Fills the empty file `to` with the database as it was at one moment. Syncs nothing. */
+/* Fills the empty file `to` with the database as it was at one moment. Syncs nothing.
+ * No part of `from` may be a symbolic link. */
 MUST_USE enum status store_file_copy(const char *from, const char *to, struct problem *problem);

@@ -9,6 +9,8 @@ import {
   readFileSync,
   renameSync,
   statSync,
+  symlinkSync,
+  unlinkSync,
   writeSync,
 } from 'node:fs';
 import { join } from 'node:path';
@@ -180,3 +182,29 @@ test(
   },
   needsSmallDisk(),
 );
+
+test('a backup follows no link within the data directory, but one to it or the config', async () => {
+  const { stint } = await startGateway();
+  await stint.stop();
+  const [copy, away] = ['copy', 'away'].map((name) => join(stint.directory, name));
+  const segment = `journal/${segments(stint.dataDirectory)[0]}`;
+  for (const name of ['node', 'format', 'stint.db', 'journal', segment]) {
+    const path = join(stint.dataDirectory, name);
+    renameSync(path, away);
+    symlinkSync(away, path);
+    const { code, stderr } = await stint.run('backup', copy);
+    assert.equal(code, 1, name);
+    assert.ok(stderr.includes(`${name} is a symbolic link`), stderr);
+    unlinkSync(path);
+    renameSync(away, path);
+  }
+  const token = join(stint.dataDirectory, 'admin.token');
+  execFileSync('mkfifo', [token]);
+  assert.match((await stint.run('backup', copy)).stderr, /admin.token is not a regular file/);
+  unlinkSync(token);
+  for (const path of [stint.dataDirectory, stint.configFile]) {
+    renameSync(path, `${path}.real`);
+    symlinkSync(`${path}.real`, path);
+  }
+  assertHas(await stint.run('backup', copy), { code: 0 });
+});
