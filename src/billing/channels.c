@@ -1,5 +1,6 @@
 #include "billing/channels.h"
 
+#include "billing/kept_json.h"
 #include "billing/mail.h"
 #include "outbox/webhook.h"
 
@@ -72,9 +73,7 @@ static struct slice slack_body(struct arena *arena, const char *summary)
     g_string_replace(text, ">", "&gt;", 0);
     g_autoptr(json_t) body = json_pack("{s:s,s:b,s:b,s:b}", "text", text->str, "mrkdwn", false,
                                        "unfurl_links", false, "unfurl_media", false);
-    struct buffer out = {.arena = arena};
-    json_append(&out, body);
-    return buffer_slice(&out);
+    return kept_json(arena, body);
 }
 
 struct addressing {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "billing/channels.h"
+#include "billing/kept_json.h"
 
 enum { BATCH_ALERTS = 500 };
 
@@ -68,9 +69,7 @@ static void save(struct herald *herald, struct transaction *transaction, const s
     g_autoptr(json_t) whole = json_pack("{s:s,s:s,s:o,s:s,s:O}", "id", stored.id.data, "type",
                                         stored.type.data, "timestamp", time_to_json(alert->time_ms),
                                         "summary", alert->summary, "data", alert->data);
-    struct buffer body = {.arena = &arena};
-    json_append(&body, whole);
-    stored.body = buffer_slice(&body);
+    stored.body = kept_json(&arena, whole);
     g_autoptr(GArray) messages = g_array_new(false, false, sizeof(struct message));
     if (marks_add(transaction, &alert->mark, &stored))
         channels_address(herald->policy, alert, &stored, &arena, messages);

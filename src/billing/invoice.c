@@ -1,6 +1,7 @@
 #include "billing/invoice.h"
 
 #include "billing/closing.h"
+#include "billing/kept_json.h"
 #include "billing/lines.h"
 #include "billing/stripe.h"
 #include "billing/terms.h"
@@ -148,9 +149,7 @@ static void finish_draft(struct drafting *drafting, struct draft *draft, bool to
     g_autoptr(json_t) invoice =
         lines_to_invoice(lines, draft->closed.tenant, draft->closed.period, now_ms);
     closing_mark_invoice(invoice, draft->closed.period, drafting->nodes);
-    struct buffer text = {.arena = &drafting->arena};
-    json_append(&text, invoice);
-    draft->closed.invoice = buffer_slice(&text);
+    draft->closed.invoice = kept_json(&drafting->arena, invoice);
     struct slice customer = latest_customer(draft->payer);
     if (to_stripe && customer.length)
         draft->messages = stripe_invoice_messages(&drafting->arena, invoice, lines, customer);

@@ -4,6 +4,7 @@
 
 #include "base/amount.h"
 #include "base/digest.h"
+#include "billing/kept_json.h"
 
 static const char *const kind_names[] = {
     [LINE_USAGE] = "usage", [LINE_OVERAGE] = "overage",       [LINE_COST] = "cost",
@@ -40,9 +41,7 @@ struct slice lines_add_unbilled(GArray *lines, const struct worksheet *worksheet
         if (line.quantity || line.amount || line.collected)
             g_array_append_val(lines, line);
     }
-    struct buffer text = {.arena = arena};
-    json_append(&text, sums);
-    return buffer_slice(&text);
+    return kept_json(arena, sums);
 }
 
 json_t *line_description(const struct line *line)

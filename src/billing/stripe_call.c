@@ -3,15 +3,9 @@
 #include <math.h>
 
 #include "base/amount.h"
+#include "billing/kept_json.h"
 
 #define STRIPE_VERSION "2026-07-29.dahlia"
-
-static struct slice kept_json(struct arena *arena, const json_t *value)
-{
-    struct buffer text = {.arena = arena};
-    json_append(&text, value);
-    return buffer_slice(&text);
-}
 
 struct message stripe_message(struct arena *arena, const struct message_kind *kind, struct slice id,
                               json_t *body)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/amount.h"
+#include "billing/kept_json.h"
 #include "billing/stripe_call.h"
 #include "store/books.h"
 
@@ -94,11 +95,11 @@ static enum attempt_outcome reconcile(struct attempt *attempt, const json_t *eve
         return ATTEMPT_STEP;
     }
     g_autoptr(json_t) shown = amount_to_json(sum, money);
-    struct buffer text = {.arena = attempt->arena};
-    json_append(&text, shown);
-    return attempt_end(attempt, ATTEMPT_FAILED,
-                       "it may have arrived, and Stripe's sum of %s for its hour fits neither case",
-                       buffer_text(&text));
+    struct slice text = kept_json(attempt->arena, shown);
+    return attempt_end(
+        attempt, ATTEMPT_FAILED,
+        "it may have arrived, and Stripe's sum of %.*s for its hour fits neither case",
+        SLICE_PRINT(text));
 }
 
 static enum attempt_outcome judge(struct attempt *attempt)

@@ -6,6 +6,7 @@
 #include "store/bundles.h"
 #include "store/migrations.h"
 #include "store/parcels.h"
+#include "store/rows.h"
 
 const char books_schema[] =
     "CREATE TABLE nodes ("
@@ -93,19 +94,12 @@ int64_t books_now_ms(struct books *books)
     return sql_now_ms(books->transaction);
 }
 
-/* Binds $1. */
-static struct statement *prepare_for_node(struct books *books, const char *text)
-{
-    struct statement *statement = sql_prepare(books->transaction, text);
-    sql_bind_integer(statement, (int64_t)books->node);
-    return statement;
-}
-
 void books_progress(struct books *books, struct progress *out)
 {
-    struct statement *query = prepare_for_node(
-        books, "SELECT sequence, segment, segment_offset, latest_ms, pruned_ms FROM nodes"
-               " WHERE node = $1");
+    struct statement *query =
+        sql_for_node(books->transaction, books->node,
+                     "SELECT sequence, segment, segment_offset, latest_ms, pruned_ms FROM nodes"
+                     " WHERE node = $1");
     while (sql_step(query)) {
         out->position.sequence = (uint64_t)sql_integer(query);
         out->position.segment = (uint64_t)sql_integer(query);
@@ -117,10 +111,11 @@ void books_progress(struct books *books, struct progress *out)
 
 void books_advance(struct books *books, uint64_t previous, const struct progress *progress)
 {
-    struct statement *put = prepare_for_node(
-        books, "INSERT INTO nodes VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (node) DO UPDATE"
-               " SET sequence = $2, segment = $3, segment_offset = $4, latest_ms = $5,"
-               " pruned_ms = $6 WHERE nodes.sequence = $7");
+    struct statement *put = sql_for_node(
+        books->transaction, books->node,
+        "INSERT INTO nodes VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (node) DO UPDATE"
+        " SET sequence = $2, segment = $3, segment_offset = $4, latest_ms = $5,"
+        " pruned_ms = $6 WHERE nodes.sequence = $7");
     sql_bind_integer(put, (int64_t)progress->position.sequence);
     sql_bind_integer(put, (int64_t)progress->position.segment);
     sql_bind_integer(put, (int64_t)progress->position.offset);
@@ -134,8 +129,8 @@ void books_advance(struct books *books, uint64_t previous, const struct progress
 
 void books_prune_counters(struct books *books, int64_t ended_by_ms)
 {
-    struct statement *prune =
-        prepare_for_node(books, "DELETE FROM counters WHERE node = $1 AND until_ms <= $2");
+    struct statement *prune = sql_for_node(
+        books->transaction, books->node, "DELETE FROM counters WHERE node = $1 AND until_ms <= $2");
     sql_bind_integer(prune, ended_by_ms);
     sql_send(prune);
     books_prune_bundles(books, ended_by_ms);
@@ -143,9 +138,10 @@ void books_prune_counters(struct books *books, int64_t ended_by_ms)
 
 void books_put_segment(struct books *books, const struct segment_summary *segment)
 {
-    struct statement *put = prepare_for_node(
-        books, "INSERT INTO segments VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (node, number)"
-               " DO UPDATE SET last_sequence = $4, earliest_ms = $5, latest_ms = $6");
+    struct statement *put = sql_for_node(
+        books->transaction, books->node,
+        "INSERT INTO segments VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (node, number)"
+        " DO UPDATE SET last_sequence = $4, earliest_ms = $5, latest_ms = $6");
     sql_bind_integer(put, (int64_t)segment->number);
     sql_bind_integer(put, (int64_t)segment->first_sequence);
     sql_bind_integer(put, (int64_t)segment->last_sequence);
@@ -156,8 +152,8 @@ void books_put_segment(struct books *books, const struct segment_summary *segmen
 
 void books_forget_segments(struct books *books, uint64_t below_number)
 {
-    struct statement *forget =
-        prepare_for_node(books, "DELETE FROM segments WHERE node = $1 AND number < $2");
+    struct statement *forget = sql_for_node(books->transaction, books->node,
+                                            "DELETE FROM segments WHERE node = $1 AND number < $2");
     sql_bind_integer(forget, (int64_t)below_number);
     sql_send(forget);
 }
@@ -166,9 +162,10 @@ void books_each_segment(struct books *books,
                         void (*visit)(void *context, const struct segment_summary *segment),
                         void *context)
 {
-    struct statement *query = prepare_for_node(
-        books, "SELECT number, first_sequence, last_sequence, earliest_ms, latest_ms FROM segments"
-               " WHERE node = $1 ORDER BY number");
+    struct statement *query = sql_for_node(
+        books->transaction, books->node,
+        "SELECT number, first_sequence, last_sequence, earliest_ms, latest_ms FROM segments"
+        " WHERE node = $1 ORDER BY number");
     while (sql_step(query)) {
         struct segment_summary segment;
         segment.number = (uint64_t)sql_integer(query);
@@ -183,14 +180,16 @@ void books_each_segment(struct books *books,
 void books_drop_hold(struct books *books, uint64_t sequence)
 {
     struct statement *drop =
-        prepare_for_node(books, "DELETE FROM open_holds WHERE node = $1 AND sequence = $2");
+        sql_for_node(books->transaction, books->node,
+                     "DELETE FROM open_holds WHERE node = $1 AND sequence = $2");
     sql_bind_integer(drop, (int64_t)sequence);
     sql_send(drop);
 }
 
 void books_put_hold(struct books *books, uint64_t sequence, struct slice record)
 {
-    struct statement *put = prepare_for_node(books, "INSERT INTO open_holds VALUES ($1, $2, $3)");
+    struct statement *put =
+        sql_for_node(books->transaction, books->node, "INSERT INTO open_holds VALUES ($1, $2, $3)");
     sql_bind_integer(put, (int64_t)sequence);
     sql_bind_bytes(put, record);
     sql_send(put);
@@ -200,8 +199,8 @@ void books_each_hold(struct books *books,
                      void (*visit)(void *context, uint64_t sequence, struct slice record),
                      void *context)
 {
-    struct statement *query =
-        prepare_for_node(books, "SELECT sequence, record FROM open_holds WHERE node = $1");
+    struct statement *query = sql_for_node(
+        books->transaction, books->node, "SELECT sequence, record FROM open_holds WHERE node = $1");
     while (sql_step(query)) {
         uint64_t sequence = (uint64_t)sql_integer(query);
         visit(context, sequence, sql_bytes(query));
@@ -211,14 +210,15 @@ void books_each_hold(struct books *books,
 void books_add_counter(struct books *books, const struct counter_sum *sum)
 {
     struct statement *add =
-        prepare_for_node(books, "INSERT INTO counters VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
-                                " ON CONFLICT (node, until_ms, counter_high, counter_low) DO UPDATE"
-                                " SET each_table = $5, kind = $6, amount = CASE"
-                                "  WHEN $7 > 0 AND counters.amount > 9223372036854775807 - abs($7)"
-                                "   THEN 9223372036854775807"
-                                "  WHEN $7 < 0 AND counters.amount < abs($7) - 9223372036854775807"
-                                "   THEN -9223372036854775807"
-                                "  ELSE counters.amount + $7 END");
+        sql_for_node(books->transaction, books->node,
+                     "INSERT INTO counters VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
+                     " ON CONFLICT (node, until_ms, counter_high, counter_low) DO UPDATE"
+                     " SET each_table = $5, kind = $6, amount = CASE"
+                     "  WHEN $7 > 0 AND counters.amount > 9223372036854775807 - abs($7)"
+                     "   THEN 9223372036854775807"
+                     "  WHEN $7 < 0 AND counters.amount < abs($7) - 9223372036854775807"
+                     "   THEN -9223372036854775807"
+                     "  ELSE counters.amount + $7 END");
     sql_bind_integer(add, sum->until_ms);
     sql_bind_integer(add, (int64_t)sum->counter.high);
     sql_bind_integer(add, (int64_t)sum->counter.low);
@@ -247,8 +247,9 @@ static struct counter_sum read_sum(struct statement *query)
 void books_each_counter(struct books *books, int64_t ending_after_ms, counter_visitor *visit,
                         void *context)
 {
-    struct statement *query = prepare_for_node(
-        books, "SELECT " SUM_COLUMNS " FROM counters WHERE node = $1 AND until_ms > $2");
+    struct statement *query =
+        sql_for_node(books->transaction, books->node,
+                     "SELECT " SUM_COLUMNS " FROM counters WHERE node = $1 AND until_ms > $2");
     sql_bind_integer(query, ending_after_ms);
     while (sql_step(query)) {
         struct counter_sum sum = read_sum(query);

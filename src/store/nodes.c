@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "store/migrations.h"
+#include "store/rows.h"
 
 const char *const node_state_names[] = {"active", "left", "retired"};
 
@@ -46,13 +47,6 @@ static void read_records(struct transaction *transaction, struct statement *quer
     }
 }
 
-static struct statement *about(struct transaction *transaction, uint64_t node, const char *text)
-{
-    struct statement *statement = sql_prepare(transaction, text);
-    sql_bind_integer(statement, (int64_t)node);
-    return statement;
-}
-
 struct entry {
     struct node_record record; /* Its boot is 0 if the node is unknown. */
     uint64_t attempt;
@@ -62,7 +56,7 @@ struct entry {
 static struct entry find_entry(struct transaction *transaction, uint64_t node, int64_t now_ms)
 {
     struct entry entry = {0};
-    struct statement *query = about(transaction, node, SELECT_NODES "WHERE node = $1");
+    struct statement *query = sql_for_node(transaction, node, SELECT_NODES "WHERE node = $1");
     while (sql_step(query)) {
         entry.record = read_record(query, now_ms);
         entry.attempt = (uint64_t)sql_integer(query);
@@ -127,7 +121,7 @@ enum status nodes_register(struct store *store, const struct registration *regis
     *boot = MAX(before->boot, registration->known_boot) + 1;
     /* Only a node that is new, or left with all shipped, is known to have nothing to ship. */
     bool is_whole = before->boot ? before->state == NODE_LEFT : !registration->known_boot;
-    struct statement *put = about(
+    struct statement *put = sql_for_node(
         transaction, registration->node,
         "INSERT INTO node_register VALUES ($1, $2, 0, $3, $4, $4, 0, $5, $6, $7, $8) ON CONFLICT"
         " (node) DO UPDATE SET (boot, state, name, started_ms, seen_ms, ended_ms, shipped_ms,"
@@ -158,11 +152,11 @@ enum status nodes_beat(struct store *store, const struct heartbeat *beat, struct
     struct books books = {sql_begin_turn(store, NO_TURN), beat->node};
     int64_t now_ms = sql_now_ms(books.transaction);
     struct statement *update =
-        about(books.transaction, beat->node,
-              "UPDATE node_register SET state = $3, seen_ms = $4, ended_ms = $3 * $4,"
-              " shipped_ms = CASE WHEN $5 = 0 THEN shipped_ms ELSE $4 - $6 END,"
-              " complete_ms = CASE WHEN $5 = 0 THEN complete_ms ELSE $5 END"
-              " WHERE node = $1 AND boot = $2 AND (state = 0 OR $3 = 1)");
+        sql_for_node(books.transaction, beat->node,
+                     "UPDATE node_register SET state = $3, seen_ms = $4, ended_ms = $3 * $4,"
+                     " shipped_ms = CASE WHEN $5 = 0 THEN shipped_ms ELSE $4 - $6 END,"
+                     " complete_ms = CASE WHEN $5 = 0 THEN complete_ms ELSE $5 END"
+                     " WHERE node = $1 AND boot = $2 AND (state = 0 OR $3 = 1)");
     sql_bind_integer(update, (int64_t)beat->boot);
     sql_bind_integer(update, beat->leaving ? NODE_LEFT : NODE_ACTIVE);
     sql_bind_integer(update, now_ms);
@@ -184,9 +178,9 @@ static bool retire(struct transaction *transaction, struct node_record *record)
 {
     record->state = NODE_RETIRED;
     record->ended_ms = record->seen_ms + record->silent_ms;
-    struct statement *update = about(transaction, record->node,
-                                     "UPDATE node_register SET state = 2, ended_ms = $2"
-                                     " WHERE node = $1 AND state = 0 AND seen_ms = $3");
+    struct statement *update = sql_for_node(transaction, record->node,
+                                            "UPDATE node_register SET state = 2, ended_ms = $2"
+                                            " WHERE node = $1 AND state = 0 AND seen_ms = $3");
     sql_bind_integer(update, record->ended_ms);
     sql_bind_integer(update, record->seen_ms);
     return sql_run(update) > 0;

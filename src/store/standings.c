@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #include "store/migrations.h"
+#include "store/rows.h"
 
 const char standings_schema[] =
     "CREATE TABLE standings ("
@@ -67,13 +68,6 @@ void books_each_sheet(struct books *books, const struct stack *first, int64_t to
     visit_sheets(query, visit, context);
 }
 
-static struct statement *prepare_for_node(struct books *books, const char *text)
-{
-    struct statement *statement = sql_prepare(books->transaction, text);
-    sql_bind_integer(statement, (int64_t)books->node);
-    return statement;
-}
-
 bool books_all_pooled(struct books *books)
 {
     return !sql_step(sql_prepare(books->transaction, "SELECT 1 FROM unpooled_nodes"));
@@ -81,15 +75,17 @@ bool books_all_pooled(struct books *books)
 
 bool books_node_pooled(struct books *books)
 {
-    return !sql_step(prepare_for_node(books, "SELECT 1 FROM unpooled_nodes WHERE node = $1"));
+    return !sql_step(sql_for_node(books->transaction, books->node,
+                                  "SELECT 1 FROM unpooled_nodes WHERE node = $1"));
 }
 
 void books_restart_pooling(struct books *books)
 {
-    struct statement *clear =
-        prepare_for_node(books, "DELETE FROM rollups WHERE node = $1 AND level >= $2");
+    struct statement *clear = sql_for_node(books->transaction, books->node,
+                                           "DELETE FROM rollups WHERE node = $1 AND level >= $2");
     sql_bind_integer(clear, LEVEL_POOLED);
     sql_run(clear);
-    sql_run(prepare_for_node(books, "DELETE FROM standings WHERE node = $1"));
-    sql_run(prepare_for_node(books, "DELETE FROM unpooled_nodes WHERE node = $1"));
+    sql_run(sql_for_node(books->transaction, books->node, "DELETE FROM standings WHERE node = $1"));
+    sql_run(sql_for_node(books->transaction, books->node,
+                         "DELETE FROM unpooled_nodes WHERE node = $1"));
 }
