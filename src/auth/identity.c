@@ -27,7 +27,7 @@ struct identifier {
 };
 
 /* What a call waits for. It outlives a call that hangs up. */
-struct errand {
+struct excursion {
     struct identifying *identifying; /* NULL once the call has gone. */
     struct task task;
     struct job job;
@@ -76,52 +76,53 @@ void identifier_free(struct identifier *identifier)
     g_free(identifier);
 }
 
-static void end_errand(struct errand *errand)
+static void end_excursion(struct excursion *excursion)
 {
-    struct identifying *identifying = errand->identifying;
-    if (identifying && errand->status != OK) {
+    struct identifying *identifying = excursion->identifying;
+    if (identifying && excursion->status != OK) {
         identifying->failure = ARENA_NEW(identifying->arena, struct problem, 1);
-        *identifying->failure = errand->problem;
+        *identifying->failure = excursion->problem;
     }
-    g_clear_pointer(&errand->claims, jwt_claims_release);
-    g_free(errand);
+    g_clear_pointer(&excursion->claims, jwt_claims_release);
+    g_free(excursion);
     if (!identifying)
         return;
-    identifying->errand = NULL;
+    identifying->excursion = NULL;
     identifying->on_ready(identifying);
 }
 
 static void on_fetched(struct task *task)
 {
-    end_errand(CONTAINER_OF(task, struct errand, task));
+    end_excursion(CONTAINER_OF(task, struct excursion, task));
 }
 
 static void on_enrolled(struct job *job)
 {
-    end_errand(CONTAINER_OF(job, struct errand, job));
+    end_excursion(CONTAINER_OF(job, struct excursion, job));
 }
 
 static void run_enrolment(struct job *job)
 {
-    struct errand *errand = CONTAINER_OF(job, struct errand, job);
-    errand->status = enrol(errand->enrolments, errand->issuer, errand->claims, &errand->problem);
+    struct excursion *excursion = CONTAINER_OF(job, struct excursion, job);
+    excursion->status =
+        enrol(excursion->enrolments, excursion->issuer, excursion->claims, &excursion->problem);
 }
 
-static struct errand *begin_errand(struct identifying *identifying)
+static struct excursion *begin_excursion(struct identifying *identifying)
 {
-    struct errand *errand = identifying->errand = g_new(struct errand, 1);
-    *errand = (struct errand){.identifying = identifying,
-                              .task.run = on_fetched,
-                              .job = {run_enrolment, on_enrolled},
-                              .enrolments = identifying->identifier->enrolments};
-    return errand;
+    struct excursion *excursion = identifying->excursion = g_new(struct excursion, 1);
+    *excursion = (struct excursion){.identifying = identifying,
+                                    .task.run = on_fetched,
+                                    .job = {run_enrolment, on_enrolled},
+                                    .enrolments = identifying->identifier->enrolments};
+    return excursion;
 }
 
 void identify_cancel(struct identifying *identifying)
 {
-    if (identifying->errand)
-        identifying->errand->identifying = NULL;
-    identifying->errand = NULL;
+    if (identifying->excursion)
+        identifying->excursion->identifying = NULL;
+    identifying->excursion = NULL;
 }
 
 /* ERROR_NOT_FOUND or ERROR_UNAVAILABLE where a fetch might help. */
@@ -146,10 +147,11 @@ static enum status check_signature(struct identifying *identifying, const struct
     if ((status == ERROR_NOT_FOUND || status == ERROR_UNAVAILABLE) &&
         jwt->issuer->jwks_url.length && !identifying->has_fetched) {
         identifying->has_fetched = true;
-        if (!jwks_refetch(jwks, jwt->issuer, identifying->worker, &begin_errand(identifying)->task))
-            g_clear_pointer(&identifying->errand, g_free);
+        if (!jwks_refetch(jwks, jwt->issuer, identifying->worker,
+                          &begin_excursion(identifying)->task))
+            g_clear_pointer(&identifying->excursion, g_free);
         /* The fetch that it would have waited for may have ended just now. */
-        if (!identifying->errand && generation != jwks_generation(jwks))
+        if (!identifying->excursion && generation != jwks_generation(jwks))
             status = try_keys(jwks, jwt, problem);
     }
     return status == ERROR_NOT_FOUND ? (problem->status = ERROR_INVALID_KEY) : status;
@@ -222,11 +224,11 @@ static enum status identify_token(struct identifying *identifying, const struct 
                         &tenant, &is_due, problem) != OK)
         return problem->status;
     if (is_due && !identifying->has_enrolled) {
-        struct errand *errand = begin_errand(identifying);
+        struct excursion *excursion = begin_excursion(identifying);
         identifying->has_enrolled = true;
-        errand->issuer = checked->issuer;
-        errand->claims = g_atomic_rc_box_acquire(checked->claims);
-        worker_offload(identifying->worker, &errand->job);
+        excursion->issuer = checked->issuer;
+        excursion->claims = g_atomic_rc_box_acquire(checked->claims);
+        worker_offload(identifying->worker, &excursion->job);
     }
     if (is_due)
         return problem_set(problem, ERROR_UNAVAILABLE, "this token's account is being set up");

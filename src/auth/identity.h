@@ -26,13 +26,13 @@ struct identifying {
     /* The wait is over: lease the policy anew, and call identify_secret again with this struct. */
     void (*on_ready)(struct identifying *identifying);
 
-    struct errand *errand; /* Not NULL while the call waits. */
+    struct excursion *excursion; /* Not NULL while the call waits. */
     bool has_fetched;
     bool has_enrolled;
-    struct problem *failure; /* Of the errand. */
+    struct problem *failure; /* Of the excursion. */
 };
 
-/* Sets the tenant of `facts`, and the key or the user; facts_check still follows. If `errand` is
+/* Sets the tenant of `facts`, and the key or the user; facts_check still follows. If `excursion` is
  * set afterwards the status means nothing yet, and on_ready follows unless identify_cancel comes
  * first. */
 MUST_USE enum status identify_secret(struct identifying *identifying, const struct policy *policy,

@@ -108,7 +108,7 @@ enum status decision_prepare(struct decision *decision, const struct asker *aske
     enum status status = prepare(decision, asker, question, problem);
     if (status != OK)
         identify_cancel(&decision->identifying);
-    else if (decision->identifying.errand)
+    else if (decision->identifying.excursion)
         postpone(decision, asker, *question);
     return status;
 }
@@ -206,7 +206,7 @@ void decisions_join_batch(struct decision *decisions, size_t count)
     for (struct decision *decision = decisions; decision < decisions + count; decision++) {
         decision->is_in_batch = true;
         if (clerk && decision->once.text.length && decision->call.refusal == OK &&
-            !decision->identifying.errand)
+            !decision->identifying.excursion)
             decision->claim = party_add(&party, &decision->once.receipt, addressee_of(decision));
     }
     party_send(&party, clerk);
@@ -274,7 +274,7 @@ static bool was_turned_away(struct decision *decision)
 
 bool decision_take(struct decision *decision)
 {
-    if (decision->identifying.errand) {
+    if (decision->identifying.excursion) {
         decision->postponed->is_due = true;
         return false;
     }
@@ -306,7 +306,7 @@ bool decisions_take_together(struct decision *decisions, size_t count)
         REQUIRE(decision->once.text.length == 0 && decision->ttl_ms == 0);
         forbid_waiting(&decision->call);
         decision->call.never_pends = true;
-        if (decision->identifying.errand)
+        if (decision->identifying.excursion)
             meter_refuse(&decision->call, ERROR_UNAVAILABLE, "this token cannot be checked yet");
         identify_cancel(&decision->identifying);
         if (was_turned_away(decision) ||
@@ -344,7 +344,7 @@ void decision_end(struct decision *decision)
         file(decision);
     }
     /* While its JWT waits, it has not been refused. */
-    decision->call.dry_run |= decision->identifying.errand != NULL;
+    decision->call.dry_run |= decision->identifying.excursion != NULL;
     identify_cancel(&decision->identifying);
     meter_end(decision->meter, &decision->call);
     g_clear_pointer(&decision->claim, errand_drop);

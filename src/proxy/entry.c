@@ -126,7 +126,7 @@ enum flow step_identify(struct passage *passage)
         return FLOW_NEXT;
     if (status == ERROR_INVALID_KEY)
         status = identify_token(passage, now_ms, &facts, &problem);
-    if (passage->identifying.errand)
+    if (passage->identifying.excursion)
         return FLOW_WAIT;
     call->facts = facts;
     if (!facts.route)
