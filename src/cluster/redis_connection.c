@@ -151,8 +151,12 @@ static void on_input(void *context, struct slice input)
 {
     struct connection *connection = context;
     connection->unanswered_bytes += input.length;
-    bool good = connection->unanswered_bytes <= REPLY_MAX_BYTES &&
-                redisReaderFeed(connection->reader, input.data, input.length) == REDIS_OK;
+    if (connection->unanswered_bytes > REPLY_MAX_BYTES) {
+        lose(connection, trouble_at(&connection->place, REDIS_UNFIT,
+                                    "it sent a reply of more than %d MiB", REPLY_MAX_BYTES >> 20));
+        return;
+    }
+    bool good = redisReaderFeed(connection->reader, input.data, input.length) == REDIS_OK;
     while (good && connection->outbound) {
         void *reply = NULL;
         good = redisReaderGetReply(connection->reader, &reply) == REDIS_OK;

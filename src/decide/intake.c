@@ -174,22 +174,30 @@ void intake_stop(struct intake *intake)
     g_free(intake);
 }
 
+/* False if there is no room for it. */
+static bool enqueue(struct intake *intake, struct delivery *delivery)
+{
+    size_t length = delivery->visit->body.length;
+    pthread_mutex_lock(&intake->lock);
+    bool has_room = intake->waiting_bytes + length <= WAITING_MAX_BYTES;
+    if (has_room) {
+        intake->waiting_bytes += length;
+        delivery->visit->away = true;
+        g_queue_push_tail_link(&intake->queue, &delivery->link);
+        pthread_cond_signal(&intake->changed);
+    }
+    pthread_mutex_unlock(&intake->lock);
+    return has_room;
+}
+
 void visit_events(struct visit *visit)
 {
-    struct intake *intake = visit->doors->intake;
     struct delivery *delivery = ARENA_NEW(visit->asker.arena, struct delivery, 1);
-    if (intake->waiting_bytes + visit->body.length > WAITING_MAX_BYTES) {
-        problem_set(&delivery->problem, ERROR_UNAVAILABLE, "too many events wait to be recorded");
-        visit_fail(visit, &delivery->problem);
-        return;
-    }
-    intake->waiting_bytes += visit->body.length;
     delivery->visit = visit;
     delivery->task.run = answer;
-    visit->away = true;
     delivery->link.data = delivery;
-    pthread_mutex_lock(&intake->lock);
-    g_queue_push_tail_link(&intake->queue, &delivery->link);
-    pthread_cond_signal(&intake->changed);
-    pthread_mutex_unlock(&intake->lock);
+    if (enqueue(visit->doors->intake, delivery))
+        return;
+    problem_set(&delivery->problem, ERROR_UNAVAILABLE, "too many events wait to be recorded");
+    visit_fail(visit, &delivery->problem);
 }

@@ -45,7 +45,7 @@ static struct row *row_for(struct report *report, const struct stored_rollup *ro
     if (query->only && !table_find(query->only, key))
         return NULL;
     struct row *row = table_find_or_add(&report->rows, key, sizeof *row);
-    report->too_large = report->rows.count > ROWS_MAX || report->users.count > USERS_MAX;
+    report->too_large = report->rows.count > ROWS_MAX;
     return row;
 }
 
@@ -62,6 +62,7 @@ static bool count_user_in(struct report *report, struct row *row,
     char bytes[USAGE_KEY_MAX];
     bool added = table_add_key(&report->users, usage_key_encode(bytes, (intptr_t)row, labels));
     row->active_users += added;
+    report->too_large |= report->users.count > USERS_MAX;
     return added;
 }
 

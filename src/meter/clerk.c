@@ -43,6 +43,7 @@ static void arrive(struct task *task)
 
 static void send_back(struct clerk *clerk, struct errand *errand)
 {
+    clerk->waiting--;
     clerk->replay_bytes -= errand->replay.content.length;
     if (errand->addressee.worker)
         worker_post(errand->addressee.worker, &errand->task);
@@ -79,8 +80,9 @@ static struct errand *errand_new(enum errand_kind kind, struct addressee address
 static void submit_all(struct clerk *clerk, struct errand **errands, size_t count)
 {
     pthread_mutex_lock(&clerk->lock);
-    size_t waiting = clerk->inbox->len;
-    bool is_taken = waiting < WAITING_MAX || errands[0]->kind == ERRAND_FILING;
+    bool is_first = clerk->inbox->len == 0;
+    bool is_taken = clerk->waiting < WAITING_MAX || errands[0]->kind == ERRAND_FILING;
+    clerk->waiting += count;
     for (size_t index = 0; is_taken && index < count; index++)
         g_ptr_array_add(clerk->inbox, errands[index]);
     pthread_mutex_unlock(&clerk->lock);
@@ -89,7 +91,7 @@ static void submit_all(struct clerk *clerk, struct errand **errands, size_t coun
                     "too many calls wait for PostgreSQL");
         send_back(clerk, errands[index]);
     }
-    if (waiting == 0)
+    if (is_first)
         bell_ring(clerk->bell);
 }
 
@@ -140,6 +142,16 @@ void party_send(struct party *party, struct clerk *clerk)
     submit_all(clerk, claims, members->len);
 }
 
+static bool take_replay_room(struct clerk *clerk, size_t length)
+{
+    pthread_mutex_lock(&clerk->lock);
+    bool has_room = clerk->replay_bytes + length <= REPLAY_BYTES_MAX;
+    if (has_room)
+        clerk->replay_bytes += length;
+    pthread_mutex_unlock(&clerk->lock);
+    return has_room;
+}
+
 struct errand *clerk_file(struct clerk *clerk, const struct filing *filing,
                           struct addressee addressee)
 {
@@ -154,8 +166,7 @@ struct errand *clerk_file(struct clerk *clerk, const struct filing *filing,
         errand_drop(filing->claim);
     }
     size_t length = filing->replay.content.length;
-    if (length && clerk->replay_bytes + length <= REPLAY_BYTES_MAX) {
-        clerk->replay_bytes += length;
+    if (length && take_replay_room(clerk, length)) {
         errand->replay = filing->replay;
         errand->replay.content = arena_copy(&errand->arena, filing->replay.content);
     }

@@ -15,6 +15,7 @@ struct clerk {
     struct bell bell;
     _Atomic bool stopping;
     _Atomic int64_t last_token;
+    _Atomic size_t waiting;      /* Errands that are not back, in the inbox or in a round. */
     _Atomic size_t replay_bytes; /* Of answers that wait to be filed. */
     pthread_mutex_t lock;
     GPtrArray *inbox;

@@ -39,13 +39,15 @@ static void on_piece(struct filter *filter, struct passage *passage, struct piec
         return;
     }
     struct buffer decoded = {0};
-    if (decompressor_feed(decompressor, piece.data, &decoded, MOST_DECODED_PIECE) == OK &&
-        (!piece.last || decompressor_is_complete(decompressor))) {
+    enum status status = decompressor_feed(decompressor, piece.data, &decoded, MOST_DECODED_PIECE);
+    if (status == OK && (!piece.last || decompressor_is_complete(decompressor))) {
         piece.data = buffer_slice(&decoded);
         relay_piece(passage, filter->next, piece);
     } else {
-        relay_break(passage, filter->next,
-                    (struct failure){FETCH_BROKEN, "its compression is damaged"});
+        const char *cause = status == ERROR_TOO_LARGE
+                                ? "one piece of it decompresses to more than 32 MiB"
+                                : "its compression is damaged";
+        relay_break(passage, filter->next, (struct failure){FETCH_BROKEN, cause});
     }
     buffer_free(&decoded);
 }

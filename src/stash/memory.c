@@ -17,18 +17,23 @@ void memory_ring(struct stash *stash)
     stash->is_rung = true;
 }
 
+static int64_t weight_of(const struct entry *entry)
+{
+    return (int64_t)entry->size + ENTRY_OVERHEAD_BYTES;
+}
+
 static void enqueue(struct stash *stash, struct entry *entry, GQueue *queue)
 {
     entry->queue = queue;
     g_queue_push_tail_link(queue, &entry->link);
     *(queue == &stash->written ? &stash->written_bytes : &stash->unwritten_bytes) +=
-        (int64_t)entry->size + ENTRY_OVERHEAD_BYTES;
+        weight_of(entry);
 }
 
 static void dequeue(struct stash *stash, struct entry *entry)
 {
     *(entry->queue == &stash->written ? &stash->written_bytes : &stash->unwritten_bytes) -=
-        (int64_t)entry->size + ENTRY_OVERHEAD_BYTES;
+        weight_of(entry);
     g_queue_unlink(g_steal_pointer(&entry->queue), &entry->link);
 }
 
@@ -116,7 +121,7 @@ void stash_put(struct stash *stash, const struct stored *answer, uint64_t revisi
     struct entry *entry = entry_from_answer(answer);
     entry->touched_ms = clock_wall_ms();
     pthread_mutex_lock(&stash->lock);
-    bool has_room = stash->unwritten_bytes < UNWRITTEN_MAX_BYTES;
+    bool has_room = stash->unwritten_bytes + weight_of(entry) <= UNWRITTEN_MAX_BYTES;
     if (has_room && !is_outdated(stash, answer->target, revision)) {
         struct entry *earlier = g_hash_table_lookup(stash->entries, &answer->id);
         if (earlier)
