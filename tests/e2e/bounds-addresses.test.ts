@@ -1,22 +1,17 @@
 import { once } from 'node:events';
 
-import { bound } from './support/bounds.ts';
+import { bound, UNSANITIZED } from './support/bounds.ts';
 import {
   assert,
   assertHas,
   connectRedis,
   KEY,
   redisFrame,
-  SANITIZED,
   startDeciding,
 } from './support/index.ts';
 
 // These end in a kill, because a clean stop would first write all that they have made to the store.
 const BATCH = 10_000;
-const UNSANITIZED = {
-  skip: SANITIZED && 'a sanitizer has its own allocator, and would take minutes',
-  timeout: 600_000,
-};
 
 /** Pipelines checks, each with its number as the option's value, and counts those allowed. */
 async function checkEach(

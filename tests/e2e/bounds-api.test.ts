@@ -3,7 +3,8 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 
 import { startAlerting, startReceiver } from './support/alerts.ts';
-import { bound, edge, letters, named, padded, times } from './support/bounds.ts';
+import { startExporting } from './support/exports.ts';
+import { bound, edge, letters, named, padded, times, UNSANITIZED } from './support/bounds.ts';
 import {
   ADMIN_TOKEN,
   assert,
@@ -15,6 +16,7 @@ import {
   request,
   shared,
   startGateway,
+  startUpstream,
   waitFor,
 } from './support/index.ts';
 
@@ -69,6 +71,26 @@ bound("Tenants' own reports that are under way", async (most) => {
   await assertUnderWay((await world()).url, most, view, /^503 .*too many reports/);
 });
 
+bound('Events that wait to be recorded', async (most, { status }) => {
+  const stint = await world();
+  const send = (size: number) =>
+    stint.control('/v1/events', { body: '{"tenant":"acme","cost":0}'.padEnd(size) });
+  await stint.admin('/v1/plans/brief', { method: 'PUT', json: {} });
+  const unlock = await lockStore(stint);
+  // A write that waits for the store has the lock that recording needs.
+  const write = { ...ADMIN, ':method': 'DELETE', ':path': '/v1/plans/brief' };
+  const writes = await openMany(stint.controlUrl, 1, write);
+  const answers = times(most / 2 ** 20 + 1, () => send(2 ** 20));
+  await Promise.race(answers);
+  const small = await send(0);
+  unlock();
+  assert.match(`${small.status} ${small.text}`, new RegExp(`^${status} .*too many events wait`));
+  const refused = (await Promise.all(answers)).filter((answer) => answer.status !== 200);
+  assert.equal(refused.length, 1);
+  await Promise.all(writes.answers);
+  assert.equal((await send(2 ** 20)).status, 200);
+});
+
 bound('Events from Stripe that are being received', async (most) => {
   const event = { ':method': 'POST', ':path': '/stripe/events' };
   const { streams, answers } = await openMany((await world()).controlUrl, most + 1, event);
@@ -99,8 +121,10 @@ function filled(text: string, size: number) {
   return { body };
 }
 
-edge('A CSV file to import', { past: /268435456 bytes/, timeout: 300_000 }, (size) =>
-  api('/v1/import?dry_run=true', filled('tenant\nann\n', size)),
+edge(
+  'A CSV file to import',
+  { past: /268435456 bytes/, timeout: 300_000, ...UNSANITIZED },
+  (size) => api('/v1/import?dry_run=true', filled('tenant\nann\n', size)),
 );
 
 edge('Its columns', { past: /more than 256 columns/ }, (count) => {
@@ -305,4 +329,23 @@ bound('Log lines that wait for their reader', async (most) => {
   // The writer may have taken up to as much again before it stalls.
   await callUnread(Math.ceil(2.2 * fitting));
   assert.match((await stint.waitForLog('log_dropped')).message, /^\d+ lines/);
+});
+
+bound('A batch of an export', async (most) => {
+  let open;
+  const gate = new Promise((resolve) => (open = resolve));
+  const sink = await startUpstream((response) => gate.then(() => response.end()));
+  const { stint, caughtUp } = await startExporting({ clickhouse: sink.url });
+  const thousands = 25;
+  for (let thousand = 0; thousand < thousands; thousand++) {
+    const event = (index) => ({ tenant: 'acme', id: `${thousand}-${index}-${letters(240)}` });
+    await stint.admin('/v1/events', { json: times(1000, event) });
+  }
+  open();
+  await caughtUp();
+  const [first, rest] = sink.calls
+    .filter(({ body }) => body.length)
+    .map(({ body }) => body.toString().split(/^/m));
+  assert.ok(first.join('').length >= most && first.slice(0, -1).join('').length < most);
+  assert.equal(new Set([...first, ...rest]).size, thousands * 1000);
 });

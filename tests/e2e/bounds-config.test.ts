@@ -1,7 +1,16 @@
-import { writeFileSync } from 'node:fs';
+import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-import { bound, edge, letters, named, padded, setting, times } from './support/bounds.ts';
+import {
+  bound,
+  edge,
+  letters,
+  named,
+  padded,
+  setting,
+  times,
+  UNSANITIZED,
+} from './support/bounds.ts';
 import { assert, gateway, runStint, Stint, temporaryDirectory } from './support/index.ts';
 
 const APP = 'http://127.0.0.1:3000';
@@ -175,6 +184,27 @@ bound('The most calls to let wait for one counter', highest());
 bound('The longest wait to allow', highest('ms'));
 bound('The largest LLM request to allow', highest());
 bound('The largest answer or queued body to keep', highest());
+
+bound(
+  'Callers in the logs of `stint simulate`',
+  async (most) => {
+    const line = (index: number) =>
+      `10.${index >> 16}.${(index >> 8) & 255}.${index & 255} - - ` +
+      `[10/Mar/2027:${10 + (index >> 18)}:00:00 +0000] "GET / HTTP/1.1" 200 5\n`;
+    const log = fileOf('access.log', '');
+    for (let first = 0; first < most; first += 10_000)
+      appendFileSync(log, times(10_000, (index) => line(first + index)).join(''));
+    const stint = new Stint({
+      ...gateway(APP),
+      routes: [{ name: 'api', match: '/*', upstream: 'app', auth: 'none' }],
+    });
+    assert.equal(JSON.parse((await stint.run('simulate', '--json', log)).stdout).callers, most);
+    appendFileSync(log, line(most));
+    const { code, stderr } = await stint.run('simulate', log);
+    assert.match(`${code} ${stderr}`, /^[^0][^]*over 2000000 callers; replay a shorter time/);
+  },
+  UNSANITIZED,
+);
 
 // The line ends in the answer's size, without which it cannot be read.
 edge(

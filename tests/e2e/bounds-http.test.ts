@@ -266,6 +266,47 @@ bound('Streams at once on a connection', async (most) => {
   assert.equal(caller.frames().filter(({ type }) => type === FRAME.reset).length, 1);
 });
 
+bound('Unread body of a stream', async (most) => {
+  // This upstream takes nothing until its window is opened.
+  let [received, session] = [0, undefined];
+  const upstream = await startHttp2Upstream(
+    (stream) => {
+      session = stream.session;
+      stream.on('data', (chunk) => (received += chunk.length));
+    },
+    { settings: { initialWindowSize: 0 } },
+  );
+  const upstreams = { app: { url: upstream.url, protocol: 'http2' } };
+  const caller = await connectFrames((await startStint({ ...gateway(''), upstreams })).url);
+  const head = requestFields({ ':method': 'POST', 'x-api-key': KEY });
+  caller.send(frame(FRAME.headers, END_HEADERS, 1, head));
+  let [sent, pings, widest] = [0, 0, 0];
+  const ofType = (wanted: number) => caller.frames().filter(({ type }) => type === wanted);
+  const room = () =>
+    ofType(FRAME.window)
+      .filter(({ id }) => id === 1)
+      .reduce((sum, { payload }) => sum + payload.readUInt32BE(), 65535 - sent);
+  async function send(size: number) {
+    sent += size;
+    caller.send(frame(FRAME.data, 0, 1, Buffer.alloc(size)));
+    caller.send(frame(FRAME.ping, 0, 0, Buffer.alloc(8)));
+    pings++;
+    await waitFor(() => ofType(FRAME.ping).length === pings);
+  }
+  await waitFor(() => session);
+  await send(1);
+  await waitFor(() => room() > 65535);
+  assert.equal(room(), most - 1);
+  while (room() > 0) {
+    await send(Math.min(room(), 16384));
+    widest = Math.max(widest, room());
+    assert.ok(widest <= most && sent < 2 * most, `room for ${widest} after ${sent} bytes`);
+  }
+  session.settings({ initialWindowSize: 65535 });
+  await waitFor(() => received === sent && room() > 0);
+  caller.connection.socket.destroy();
+});
+
 edge('A head that leaves its connection open', { at: /^0$/, past: /^11$/ }, (size) => {
   // One field goes into the table of HPACK, so that each further byte stands for a line of 128.
   const line = Buffer.from(`\x40\x01x\x7b${letters(123)}`);

@@ -1,4 +1,4 @@
-import { gzipSync } from 'node:zlib';
+import { brotliCompressSync, constants, gzipSync } from 'node:zlib';
 
 import { bound, edge, letters, times } from './support/bounds.ts';
 import { assert, KEY, shared, startStint, startUpstream } from './support/index.ts';
@@ -82,4 +82,20 @@ edge('One such page', { at: /^undefined 2$/, past: /^second 1$/ }, async (size) 
   const page = '{"data":[{"id":"second"}]}'.padEnd(size);
   const { headers, json } = await listOf((response) => response.end(page));
   return `${headers['stint-unlisted']} ${json.data.length}`;
+});
+
+bound('One piece of a compressed answer, once decompressed', async (most) => {
+  let size = most;
+  const { url } = await startUpstream((response) => {
+    // Brotli makes so few bytes of it that they arrive as one piece.
+    const params = { [constants.BROTLI_PARAM_QUALITY]: 2 };
+    response.setHeader('content-type', 'application/json').setHeader('content-encoding', 'br');
+    response.end(brotliCompressSync('{}'.padEnd(size), { params }));
+  });
+  const stint = await startStint(llmGateway(url));
+  const call = () => stint.call(CHAT, { key: KEY, ...chatCall() });
+  assert.equal((await call()).text.length, most);
+  size++;
+  const past = await call().then(({ status, text }) => `${status} ${text.slice(0, 500)}`, String);
+  assert.match(past, /^502 .*32 MiB|aborted|hang up|ECONNRESET/);
 });

@@ -3,6 +3,7 @@
 
 #include "engine/counter.h"
 #include "ledger/refusals.h"
+#include "llm/answer.h"
 
 /* Bound: Entries of a sliding window */
 TEST(a_full_window_merges_two_entries_and_frees_late)
@@ -51,11 +52,41 @@ TEST(counts_of_refusals_lose_their_user_and_then_all_labels)
     refusals_free(&refusals);
 }
 
+/* The sieve keeps every byte of this answer: its usage, and keys with the value 0. */
+static bool finds_usage(size_t size, bool is_event)
+{
+    g_autoptr(GString) text = g_string_new("{\"usage\":{\"prompt_tokens\":3}");
+    while (text->len + 2 * strlen(",\"k\":0") < size)
+        g_string_append(text, ",\"k\":0");
+    int key_length = (int)(size - text->len - strlen(",\"\":0}"));
+    g_string_append_printf(text, ",\"%0*d\":0}", key_length, 0);
+    if (is_event)
+        g_string_append(g_string_prepend(text, "data:"), "\n\n");
+    struct answer_reader answer = {.operation = OPERATION_CHAT, .may_stream = is_event};
+    struct buffer scratch = {0};
+    answer_feed(&answer, slice_of(text->str), &scratch);
+    answer_end(&answer, true);
+    answer_free(&answer);
+    buffer_free(&scratch);
+    return answer.findings.has_usage;
+}
+
+/* Bound: What is kept of an answer or an event to read its usage */
+TEST(an_answer_of_which_too_much_is_kept_has_no_usage)
+{
+    const size_t most = (size_t)256 << 10;
+    for (int is_event = 0; is_event <= 1; is_event++) {
+        assert_true(finds_usage(most, is_event));
+        assert_false(finds_usage(most + 1, is_event));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_full_window_merges_two_entries_and_frees_late),
         cmocka_unit_test(counts_of_refusals_lose_their_user_and_then_all_labels),
+        cmocka_unit_test(an_answer_of_which_too_much_is_kept_has_no_usage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { TestOptions } from 'node:test';
 
-import { ROOT, test } from './test.ts';
+import { ROOT, SANITIZED, test } from './test.ts';
 
 const SCALES: Record<string, number> = {
   KiB: 2 ** 10,
@@ -50,6 +50,10 @@ export function bound(
   test(`bound: ${name}`, () => body(rowNamed(name).figure, rowNamed(name)), options);
 }
 
+export const UNSANITIZED = {
+  skip: SANITIZED && 'a sanitizer has its own allocator, and would take minutes',
+};
+
 export interface Edge {
   /** The outcome at the bound. By default any 2xx. */
   at?: RegExp;
@@ -58,6 +62,7 @@ export interface Edge {
   /** What the test has lowered the row's setting to. */
   set?: number;
   timeout?: number;
+  skip?: string | false;
 }
 
 /** An answer as its status and text, and anything else as it prints. */
@@ -77,7 +82,7 @@ export function edge(name: string, expected: Edge, ...attempts: ((size: number) 
         if (status) assert.equal(past.slice(0, 3), status, past);
       }
     },
-    { timeout: expected.timeout },
+    { timeout: expected.timeout, skip: expected.skip },
   );
 }
 
