@@ -10,6 +10,7 @@ const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
 const CONSTANTS = {
   'Connections that wait to be accepted': 'net/bind.c BACKLOG',
   'Entries of a sliding window': 'engine/counter.h WINDOW_ENTRIES',
+  'Time for the body of such an event to arrive': 'control/control.c STRANGER_PATIENCE_MS',
   'Calls that wait for a key set': 'auth/jwks.c WAITERS_MAX',
   'Tokens that a worker remembers': 'auth/identity.c CHECKED_MAX',
   'What is kept of an answer or an event to read its usage': 'llm/sieve.h SIEVE_MAX_KEPT',
@@ -46,7 +47,7 @@ test('every row of the table of bounds is named by a test, and no test names ano
     .flatMap((folder) => readdirSync(join(ROOT, folder)).map((name) => `${folder}/${name}`))
     .filter((path) => /(\.test\.ts|_test\.c)$/.test(path) && /\/bounds\.|Bound: /.test(read(path)))
     .flatMap((path) => [...read(path).matchAll(naming)].map((found) => found[2] ?? found[3]));
-  const tested = ROWS.filter((row) => !row.isOnlyCompared).map((row) => row.name);
+  const tested = ROWS.map((row) => row.name);
   const lacking = (list: string[], others: string[]) =>
     others.filter((name) => !list.includes(name));
   assert.deepEqual(lacking(names, tested), [], 'rows with no test');
@@ -54,7 +55,7 @@ test('every row of the table of bounds is named by a test, and no test names ano
 });
 
 test('the figures that no test reads are those of the source', () => {
-  const rows = ROWS.filter(({ name, isOnlyCompared }) => isOnlyCompared || name in CONSTANTS);
+  const rows = ROWS.filter(({ name }) => name in CONSTANTS);
   assert.deepEqual(
     Object.fromEntries(rows.map(({ name, figure }) => [name, figure])),
     Object.fromEntries(Object.entries(CONSTANTS).map(([name, place]) => [name, valueOf(place)])),

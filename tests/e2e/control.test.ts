@@ -177,6 +177,7 @@ test('the control port serves its OpenAPI document', async () => {
   assert.deepEqual((await stint.admin('/openapi.json')).paths, openApi().paths);
 });
 
+// Bound: Time for the body of such an event to arrive
 test("bodies that trickle in do not keep Stripe's events out", async () => {
   const { stint } = await startGateway();
   const event = { ':method': 'POST', ':path': '/stripe/events' };

@@ -3,6 +3,7 @@
 #include "outbox/history.h"
 #include "store/alerts.h"
 #include "support/ledger_story.h"
+#include "support/stores.h"
 
 /* Bound: Named amounts of an event */
 TEST(an_event_with_too_many_named_amounts_is_refused_whole)
@@ -84,6 +85,49 @@ TEST(the_sums_of_one_tenant_are_committed_at_a_quarter_of_that)
     EVENTUALLY(query_integer("SELECT sum(calls) FROM rollups WHERE level = 1") == (int64_t)full);
 }
 
+/* Copies the day's one stored call to this many further users. */
+static void add_users(int count)
+{
+    GString *figures = g_string_new("");
+    for (size_t figure = 0; figure < FIGURE_COUNT; figure++)
+        g_string_append_printf(figures, "%s, ", figure_info[figure].name);
+    g_autofree char *script = g_strdup_printf(
+        "CREATE TEMP TABLE model AS SELECT * FROM rollups WHERE level = %d;"
+        "WITH RECURSIVE each (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM each WHERE n < %d)"
+        " INSERT INTO rollups SELECT level, slot_ms, tenant, bucket_ms, project, key_name,"
+        " 10000000 + n, plan, route, upstream, model, node, calls, first_sequence, %s named,"
+        " latencies FROM model, each",
+        LEVEL_DAILY, count, figures->str);
+    g_string_free(figures, true);
+    run_sql(script);
+}
+
+/* Bound: Users of a report, summed over its rows and total */
+TEST(a_report_with_one_user_too_many_is_refused)
+{
+    enum { MOST = 5000000 };
+    if (slice_of(g_getenv("STINT_SANITIZE")).length)
+        skip();
+    skip_on_postgres();
+    struct event event = call_of("acme", 0);
+    event.labels[LABEL_USER] = SLICE("first");
+    open_books();
+    append(event);
+    close_books();
+    add_users(MOST / 2 - 1);
+
+    open_books();
+    struct report_query query = all_usage();
+    query.by_label[LABEL_ROUTE] = true;
+    g_autoptr(json_t) report = usage(&query);
+    assert_int_equal(member(json_object_get(report, "total"), "active_users"), MOST / 2);
+    event.labels[LABEL_ROUTE] = SLICE("another");
+    append(event);
+    json_t *none = NULL;
+    assert_int_equal(report_usage(story.ledger, &query, &none, &story.problem),
+                     ERROR_UNPROCESSABLE);
+}
+
 static void add_alert_and_prune(uint64_t number, int64_t now_ms)
 {
     struct transaction *transaction = marks_begin(story.store, STORE_READ_WRITE);
@@ -144,6 +188,7 @@ int main(void)
         STORY(an_event_with_too_many_named_amounts_is_refused_whole),
         STORY(full_sums_leave_usage_in_the_journal_while_the_store_fails),
         STORY(the_sums_of_one_tenant_are_committed_at_a_quarter_of_that),
+        STORY(a_report_with_one_user_too_many_is_refused),
         STORY(the_oldest_alert_goes_for_one_too_many_and_all_after_ninety_days),
         STORY(the_oldest_message_goes_for_one_too_many_in_its_state),
     };

@@ -28,8 +28,7 @@ export const ROWS = readFileSync(join(ROOT, 'docs/bounds.md'), 'utf8')
   .filter((line) => /^\| (?!\*\*|What \|)/.test(line))
   .map((line) => line.split('|').map((cell) => cell.trim()))
   .map(([, what, bound, setting, past]) => ({
-    name: what.replace(' †', ''),
-    isOnlyCompared: what.endsWith('†'),
+    name: what,
     figure: figureIn(bound),
     settings: [...setting.matchAll(/`(.+?)`/g)].map(([, name]) => name),
     status: /^\d{3}\b/.exec(past)?.[0],
