@@ -298,7 +298,7 @@ TEST(one_id_too_many_is_unavailable_but_a_filing_is_taken)
     enum { MOST = 100000 };
     struct clerk clerk = stalled_clerk();
     assert_int_equal(claim(&clerk)->problem.status, OK);
-    g_autoptr(GPtrArray) in_the_round = take_errands(&clerk);
+    G_GNUC_UNUSED g_autoptr(GPtrArray) in_the_round = take_errands(&clerk);
     for (int count = 1; count < MOST; count++)
         assert_int_equal(claim(&clerk)->problem.status, OK);
     struct errand *past = claim(&clerk);
